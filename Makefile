@@ -66,10 +66,8 @@ $(BUILD)/cuwhy: $(TOOL_OBJECTS)
 
 include tests/sim/sim.mk
 include tests/scenarios/scenarios.mk
-include tests/recovery/recovery.mk
-include tests/bench/bench.mk
 include tests/tests.mk
-include tests/fuzz/fuzz.mk
+include $(filter-out tests/sim/% tests/scenarios/%,$(wildcard tools/*/*.mk tests/*/*.mk))
 
 setup:
 	@tools/setup.sh

@@ -4,7 +4,7 @@
 set -eu
 
 packages="gcc g++ binutils libc6-dev libdw-dev libelf-dev zlib1g-dev liblzma-dev libbz2-dev
-libzstd-dev libjansson-dev libcmocka-dev python3 python3-pytest"
+libzstd-dev libjansson-dev libcmocka-dev python3 python3-pytest python3-pytest-xdist scdoc"
 [ "${1-}" != --lint ] || packages="$packages clang-format clang-tidy python3-venv"
 
 if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then

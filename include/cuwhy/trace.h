@@ -46,6 +46,9 @@ enum cuwhy_record_type {
     CUWHY_RECORD_HOST = 15,      /* tagged fields: the host at the start, and at a failed exit */
     CUWHY_RECORD_SITE = 16,      /* tagged fields: one site's totals at a checkpoint */
     CUWHY_RECORD_HEADROOM = 17,  /* tagged fields: a pool was kept smaller */
+    CUWHY_RECORD_PYTHON_LINE = 18,  /* tagged fields */
+    CUWHY_RECORD_PYTHON_STACK = 19, /* a stack's 64-bit ID, then 32-bit IDs of lines */
+    CUWHY_RECORD_SAMPLE = 20,       /* tagged fields: a device and the host at one moment */
 };
 
 enum cuwhy_block_kind {
@@ -81,6 +84,9 @@ enum cuwhy_block_flag {
     CUWHY_BLOCK_ADJUSTED = 1, /* no new allocation: a pool changed size, or a free failed */
     CUWHY_BLOCK_PRIMARY = 2,  /* a device's primary context */
 };
+
+/* The flags' upper bits: if not 0, the block's stack is a sample, which stands for 2^bits bytes. */
+#define CUWHY_SAMPLE_SHIFT 3
 
 #define CUWHY_DEVICE_HOST 255
 

@@ -130,19 +130,35 @@ int64_t account_owner_bytes(const struct account *account, int64_t owner)
  * knows that what it has now is what it had then. */
 void site_settle(struct site_account *site, const struct account *account)
 {
-    if (site->settled_peak_bytes != account->peak_bytes)
+    if (site->settled_peak_bytes != account->peak_bytes) {
         site->at_peak_bytes = site->live_bytes;
+        site->at_peak_implied_bytes = site->implied_bytes;
+    }
     site->settled_peak_bytes = account->peak_bytes;
+}
+
+/* What a block with a sampled stack stands for, beyond what is counted for it exactly. */
+static int64_t implied_bytes(const struct cuwhy_block *block)
+{
+    int bits = block->flags >> CUWHY_SAMPLE_SHIFT;
+    if (!bits || !block->stack)
+        return 0;
+    int64_t bytes = (int64_t)block->bytes;
+    return max_of(bytes, INT64_C(1) << bits) - (block_takes_room(block) ? bytes : 0);
 }
 
 void site_apply(struct site_account *site, const struct account *account,
                 const struct cuwhy_block *block, int64_t sign)
 {
-    if (!block_takes_room(block))
+    if (!block_takes_room(block) && block->kind != CUWHY_BLOCK_POOLED)
         return;
     site_settle(site, account);
     site->device = block->device;
     site->stack = block->stack;
     site->owner = block->owner;
-    step(&site->live_bytes, sign * (int64_t)block->bytes);
+    if (block_takes_room(block))
+        step(&site->live_bytes, sign * (int64_t)block->bytes);
+    if (is_allocation(block))
+        step(&site->live_blocks, sign);
+    step(&site->implied_bytes, sign * implied_bytes(block));
 }

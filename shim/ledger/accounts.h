@@ -56,6 +56,10 @@ struct site_account {
     int64_t live_bytes;
     int64_t at_peak_bytes; /* holds only after site_settle() */
     int64_t settled_peak_bytes;
+    int64_t live_blocks;
+    /* An estimate from its sampled blocks: how much of stack 0's bytes is this stack's too. */
+    int64_t implied_bytes;
+    int64_t at_peak_implied_bytes; /* holds only after site_settle() */
 };
 
 struct accounts {

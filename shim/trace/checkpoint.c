@@ -45,6 +45,8 @@ static bool lasts(const struct cuwhy_record *record, struct incident_budget *bud
     case CUWHY_RECORD_PROCESS:
     case CUWHY_RECORD_MODULE:
     case CUWHY_RECORD_STACK:
+    case CUWHY_RECORD_PYTHON_LINE:
+    case CUWHY_RECORD_PYTHON_STACK:
     case CUWHY_RECORD_DEVICE:
     case CUWHY_RECORD_LIBRARIES:
     case CUWHY_RECORD_HOST:
@@ -115,7 +117,8 @@ static void write_account(const struct account *account, int64_t *site_room_byte
     for (uint32_t stack = 0; sites && stack <= stacks_count() && *site_room_bytes > 0; stack++) {
         struct site_account site = sites[stack].account;
         site_settle(&site, account);
-        if (site.live_bytes || site.at_peak_bytes)
+        if (site.live_bytes || site.at_peak_bytes || site.implied_bytes ||
+            site.at_peak_implied_bytes)
             *site_room_bytes -=
                 (int64_t)trace_write_fields(CUWHY_RECORD_SITE, site_account_fields, &site);
     }

@@ -23,7 +23,7 @@ static const struct field holder_fields[] = {
 #undef OF
 
 #define OF struct share
-static const struct field share_fields[] = {
+const struct field share_fields[] = {
     NUMBER(1, owner),
     NUMBER(2, bytes),
     NUMBER(3, handles),

@@ -93,7 +93,33 @@ const struct field account_fields[] = {
 
 #define OF struct site_account
 const struct field site_account_fields[] = {
-    NUMBER(1, device),     NUMBER(2, stack),         NUMBER(3, owner),
-    NUMBER(4, live_bytes), NUMBER(5, at_peak_bytes), {0},
+    NUMBER(1, device),
+    NUMBER(2, stack),
+    NUMBER(3, owner),
+    NUMBER(4, live_bytes),
+    NUMBER(5, at_peak_bytes),
+    NUMBER(6, live_blocks),
+    NUMBER(7, implied_bytes),
+    NUMBER(8, at_peak_implied_bytes),
+    {0},
+};
+#undef OF
+
+#define OF struct python_line_record
+const struct field python_line_fields[] = {
+    NUMBER(1, id), TEXT(2, file), TEXT(3, function), NUMBER(4, line), {0},
+};
+#undef OF
+
+#define OF struct sample_record
+const struct field sample_fields[] = {
+    NUMBER(1, time_ns),
+    NUMBER(2, device),
+    NUMBER(3, used_bytes),
+    NUMBER(4, high_bytes),
+    LIST(5, shares, share_count, share_fields),
+    NUMBER(6, host_available_bytes),
+    NUMBER(7, resident_bytes),
+    {0},
 };
 #undef OF

@@ -33,6 +33,24 @@ struct device_record {
     int64_t baseline_bytes; /* in use on the card just after our first context was made */
 };
 
+struct python_line_record {
+    int64_t id;
+    char file[512];
+    char function[128];
+    int64_t line;
+};
+
+struct sample_record {
+    int64_t time_ns;
+    int64_t device;
+    int64_t used_bytes; /* on the card, by all processes */
+    int64_t high_bytes; /* the most that the ledger held since the device's last sample */
+    struct share shares[OWNER_COUNT]; /* what the ledger holds now */
+    int64_t share_count;
+    int64_t host_available_bytes;
+    int64_t resident_bytes;
+};
+
 struct checkpoint_record {
     int64_t time_ns;
     int64_t folded_blocks; /* alive, and left out for want of room */
@@ -55,7 +73,9 @@ struct reaped_record {
 };
 
 extern const struct field process_fields[], module_fields[], device_fields[], checkpoint_fields[],
-    exit_fields[], reaped_fields[], account_fields[], site_account_fields[];
-extern const struct field evidence_fields[], software_fields[], host_fields[], line_fields[];
+    exit_fields[], reaped_fields[], account_fields[], site_account_fields[], python_line_fields[],
+    sample_fields[];
+extern const struct field evidence_fields[], software_fields[], host_fields[], line_fields[],
+    share_fields[];
 
 #endif
