@@ -5,6 +5,8 @@
 # make test-gpu   the scenarios and the frameworks on a real GPU
 # make lint       formatting, static analysis and types
 # make bench      the cost of the shim; bench-gpu on a real GPU
+# make install    into PREFIX (/usr/local), under DESTDIR; uninstall removes it
+# make dist       a tarball and a wheel for glibc 2.17, in build/dist; test-dist tries them
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -51,9 +53,13 @@ $(BUILD)/libcuwhy.so: $(SHIM_OBJECTS)
 SHARED_SOURCES := $(wildcard shim/diagnosis/*.c) $(addprefix shim/,base/log.c base/settings.c \
     base/sys.c base/text.c ledger/accounts.c trace/evidence_tags.c trace/fields.c trace/records.c \
     base/errand.c base/modules.c base/symbols.c evidence/holders.c evidence/host.c evidence/kin.c evidence/nvml.c evidence/procfs.c)
-TOOL_OBJECTS := $(call objects,tools,$(wildcard tools/*.c tools/*/*.c) $(SHARED_SOURCES))
-TOOL_LIBRARIES ?= -Wl,-Bstatic -ljansson -ldw -lelf -lz -llzma -lbz2 -lzstd -lstdc++ -Wl,-Bdynamic \
-    -static-libgcc -ldl -pthread
+TOOL_SOURCES := $(filter-out tools/dist/%,$(wildcard tools/*.c tools/*/*.c))
+TOOL_OBJECTS := $(call objects,tools,$(TOOL_SOURCES) $(SHARED_SOURCES))
+ARCHIVES := jansson dw elf z lzma bz2 zstd stdc++
+STATIC_LIBRARIES := -Wl,-Bstatic $(ARCHIVES:%=-l%) -Wl,-Bdynamic -static-libgcc -ldl -pthread
+# Some distributions have only the shared ones. The compiler prints a bare name for what it lacks.
+lacks_archives = $(filter lib%,$(foreach name,$(ARCHIVES),$(shell $(CC) -print-file-name=lib$(name).a)))
+TOOL_LIBRARIES ?= $(if $(lacks_archives),-ljansson -ldw -lelf -lstdc++ -ldl -pthread,$(STATIC_LIBRARIES))
 
 $(BUILD)/objects/tools/%.o: %.c
 	@mkdir -p $(@D)

@@ -45,6 +45,20 @@ int read_json_option(const char *command, const char *help, int argc, char **arg
     return GO_ON;
 }
 
+char *search_folders(const char *folders, const char *name, bool (*suits)(const char *path))
+{
+    for (const char *at = folders;; at++) {
+        int length = (int)strcspn(at, ":");
+        char *path = format_text("%.*s/%s", length ? length : 1, length ? at : ".", name);
+        if (suits(path))
+            return path;
+        free(path);
+        at += length;
+        if (!*at)
+            return NULL;
+    }
+}
+
 void *need(void *pointer)
 {
     if (!pointer) {

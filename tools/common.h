@@ -15,6 +15,9 @@ int reject_option(const char *command, int code, char **argv);
 /* For a command whose only options are --json and --help. Returns GO_ON, or the exit status. */
 int read_json_option(const char *command, const char *help, int argc, char **argv, bool *as_json);
 
+/* The first FOLDER/name that suits, of folders listed as in PATH, to be freed; or NULL. */
+char *search_folders(const char *folders, const char *name, bool (*suits)(const char *path));
+
 void *need(void *pointer);
 void *allocate(size_t bytes); /* zeroed */
 char *format_text(const char *format, ...) PRINTF_LIKE(1);

@@ -1,6 +1,8 @@
 #include "launch.h"
 
 #include "common.h"
+#include "cuwhy/cuwhy.h"
+#include "preload.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -8,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -26,10 +29,25 @@ static void append_to_variable(const char *name, const char *value)
     free(joined);
 }
 
+char *launch_own_path(void)
+{
+    /* Run as an argument of the loader, we have no interpreter, and the kernel names the loader. */
+    if (!getauxval(AT_BASE))
+        return realpath(program_invocation_name, NULL);
+    char *self = realpath("/proc/self/exe", NULL);
+    return self ? self : realpath((const char *)getauxval(AT_EXECFN), NULL);
+}
+
+static bool is_readable(const char *path)
+{
+    return access(path, R_OK) == 0;
+}
+
 static char *find_shim(void)
 {
-    static const char *const places[] = {".", "../lib/cuwhy", "../lib"};
-    char *self = realpath("/proc/self/exe", NULL);
+    static const char *const places[] = {".",      "../lib/cuwhy",   "../libexec/cuwhy",
+                                         "../lib", "../lib64/cuwhy", "../lib64"};
+    char *self = launch_own_path();
     char *shim = NULL;
     for (size_t i = 0; self && !shim && i < COUNT_OF(places); i++) {
         char *path =
@@ -37,8 +55,15 @@ static char *find_shim(void)
         shim = realpath(path, NULL);
         free(path);
     }
+    const char *folders = getenv("LD_LIBRARY_PATH");
+    if (!shim && folders && folders[0]) {
+        char *path = search_folders(folders, SHIM_NAME, is_readable);
+        shim = path ? realpath(path, NULL) : NULL;
+        free(path);
+    }
     if (!shim)
-        complain("can't find " SHIM_NAME " beside %s, or in ../lib from there",
+        complain("can't find " SHIM_NAME " beside %s, in ../lib/cuwhy from there, or along "
+                 "LD_LIBRARY_PATH; put it in one of them, or name it in LD_PRELOAD",
                  self ? self : "cuwhy");
     free(self);
     return shim;
@@ -46,16 +71,19 @@ static char *find_shim(void)
 
 bool launch_preload_shim(void)
 {
+    /* A second copy would see every call twice. Only the loader knows if the entry is any good. */
+    const char *preload = getenv("LD_PRELOAD");
+    if (preload && preload[0] && cuwhy_is_loaded())
+        return true;
     char *shim = find_shim();
     bool usable = shim && !strpbrk(shim, ":;");
-    const char *preload = getenv("LD_PRELOAD");
     if (shim && !usable) {
         complain("the loader can't take %s, as its path has a colon or a semicolon", shim);
-    } else if (usable && !(preload && strstr(preload, SHIM_NAME))) {
+    } else if (usable) {
         /* It goes last, as a sanitizer's runtime must come first. LD_PRELOAD is split at blanks,
          * and LD_LIBRARY_PATH is not. */
         bool has_blank = strchr(shim, ' ');
-        append_to_variable("LD_PRELOAD", has_blank ? SHIM_NAME : shim);
+        append_to_variable("LD_PRELOAD", has_blank ? text_base_name(shim) : shim);
         shim[text_base_name(shim) - shim] = '\0';
         if (has_blank)
             append_to_variable("LD_LIBRARY_PATH", shim);
@@ -80,6 +108,7 @@ int launch_and_wait(char **command, pid_t *pid)
 {
     static const int passed_on[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
                                     SIGALRM, SIGXCPU, SIGABRT, SIGURG,  SIGWINCH};
+    preload_warn_if_futile(command);
     sigset_t watched;
     sigset_t before;
     sigemptyset(&watched);

@@ -1,0 +1,35 @@
+cuwhy-diff(1)
+
+# NAME
+
+cuwhy-diff - show what changed between a good run and a bad one
+
+# SYNOPSIS
+
+*cuwhy diff* [*--json*] _GOOD_ _BAD_
+
+# DESCRIPTION
+
+Compares the driver, libraries, variables, limits, GPU, neighbours and memory of
+two runs, and puts the likeliest culprit first. Each run is a trace, or a
+folder, of which the latest run is taken. It needs no GPU.
+
+# OPTIONS
+
+*--json*
+	Print JSON, for programs.
+
+# EXIT STATUS
+
+0 if it could read both, whatever they say, and else 2.
+
+# EXAMPLES
+
+```
+cuwhy run --dir last-week -- python train.py
+cuwhy diff last-week/ cuwhy-traces/
+```
+
+# SEE ALSO
+
+*cuwhy*(1), *cuwhy-report*(1)

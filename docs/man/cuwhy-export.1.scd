@@ -1,0 +1,46 @@
+cuwhy-export(1)
+
+# NAME
+
+cuwhy-export - write a run for Perfetto or a flame graph
+
+# SYNOPSIS
+
+*cuwhy export* *--format* _FORMAT_ [_OPTION_...] [_PATH_...]
+
+# DESCRIPTION
+
+Writes a run in the format of another viewer. A _PATH_ is a trace or a folder of
+them. With none, it takes the latest run in *CUWHY_DIR*. It needs no GPU.
+
+# OPTIONS
+
+*-f*, *--format* _FORMAT_
+	*perfetto*: counters and incidents, as Trace Event JSON. *folded*: stacks
+	with their bytes, for flamegraph.pl, inferno and speedscope.
+
+*-o*, *--output* _FILE_
+	Where to write. By default, or with -, to standard output. A trace is never
+	overwritten.
+
+*--at* _MOMENT_
+	For folded stacks: *peak* (the default), *failure* or *end*.
+
+*--device* _DEVICE_
+	For folded stacks: a GPU's number, or *host* for pinned memory. By default,
+	every GPU.
+
+# EXIT STATUS
+
+0 if it could read its input and write its output, and else 2.
+
+# EXAMPLES
+
+```
+cuwhy export --format perfetto -o run.json
+cuwhy export --format folded --at failure -o run.folded
+```
+
+# SEE ALSO
+
+*cuwhy*(1), *cuwhy-report*(1)

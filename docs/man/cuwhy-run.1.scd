@@ -1,0 +1,68 @@
+cuwhy-run(1)
+
+# NAME
+
+cuwhy-run - run a program, and explain its failed CUDA calls
+
+# SYNOPSIS
+
+*cuwhy run* [_OPTION_...] -- _COMMAND_ [_ARGUMENT_...]
+
+# DESCRIPTION
+
+Runs _COMMAND_ and its children under the shim, and passes signals on. If the
+command fails, the verdict is printed last, even after an abort or an OOM kill.
+
+The shim is added after what *LD_PRELOAD* has. Preloading can't work for a
+static or setuid program, or for one of another architecture: cuwhy says so,
+and runs it all the same.
+
+# OPTIONS
+
+Each option sets the variable beside it, which also works with plain
+*LD_PRELOAD*.
+
+*--dir* _DIR_, *CUWHY_DIR*
+	The folder for traces. Default: cuwhy-traces.
+
+*--log* _WHERE_, *CUWHY_LOG*
+	Where explanations go: *stderr*, a path to append to, or *none*.
+	Default: stderr.
+
+*--max-trace* _SIZE_, *CUWHY_MAX_TRACE*
+	The most that one trace may take. Default: 64MiB.
+
+*--keep* _WHICH_, *CUWHY_KEEP*
+	The traces to keep: *all*, or those of a run that *failed*. Default: all.
+
+*--retry*, *CUWHY_RETRY*
+	With 1, when memory is refused, free caches and try again. Default: 0.
+
+*--headroom* _SIZE_, *CUWHY_HEADROOM*
+	What TensorFlow's or XLA's pool must leave free. Default: auto.
+
+*--wait* _TIME_, *CUWHY_WAIT*
+	How long to wait for another process's memory. Default: 0.
+
+*--spill* _SIZE_, *CUWHY_SPILL*
+	How much may be served from host memory, slowly. Default: 0.
+
+The last three options imply *--retry*; their variables need *CUWHY_RETRY=1*.
+Sizes are bytes, 512M or 1.5 GiB (binary), or 2GB (decimal). Times are seconds,
+90s, 10m or 1h30m.
+
+# EXIT STATUS
+
+That of _COMMAND_, or its signal. 2 for a bad option or a missing shim, 126 if
+_COMMAND_ can't be run, and 127 if it is not found.
+
+# EXAMPLES
+
+```
+cuwhy run -- python train.py --epochs 3
+cuwhy run --retry --wait 10m -- python train.py
+```
+
+# SEE ALSO
+
+*cuwhy*(1), *cuwhy-report*(1)
