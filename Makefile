@@ -43,10 +43,9 @@ $(BUILD)/objects/shim/%.o: %.S
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-# Before glibc 2.34, libdl and libpthread have what libc has now.
+# Not libdl or libpthread: see shim/base/compat.h.
 $(BUILD)/libcuwhy.so: $(SHIM_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^ -Wl,-soname,libcuwhy.so,-z,defs,-z,nodelete \
-	    -Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0 -Wl,--as-needed
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^ -Wl,-soname,libcuwhy.so,-z,defs,-z,nodelete
 
 # ---- The command. Its libraries are linked in, so that a copy runs on a node that lacks them.
 

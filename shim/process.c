@@ -5,6 +5,7 @@
 #include "base/modules.h"
 #include "calls/contexts.h"
 #include "calls/pools.h"
+#include "calls/sampler.h"
 #include "diagnosis/death.h"
 #include "evidence/software.h"
 #include "incident/failure.h"
@@ -86,7 +87,9 @@ static void reset_in_child(void)
     failure_reset_in_child();
     announce_reset_in_child();
     contexts_reset_in_child();
+    origin_reset_in_child();
     pools_reset_in_child();
+    sampler_reset_in_child();
     software_reset_in_child();
     gather_nvml_reset_in_child();
     recovery_reset_in_child();

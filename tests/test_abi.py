@@ -272,7 +272,7 @@ def test_the_shim_needs_only_glibc():
     dynamic = execute(["readelf", "--dynamic", SHIM]).stdout
     needed = set(re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic))
     loaders = {name for name in needed if name.startswith("ld-linux")}
-    assert needed - loaders == {"libc.so.6", "libdl.so.2", "libpthread.so.0"}
+    assert needed - loaders == {"libc.so.6"}
     assert not re.search(r"\((RPATH|RUNPATH)\)", dynamic)
 
 

@@ -1,7 +1,16 @@
-/* Included first in every file of the shim. glibc 2.34 moved libdl and libpthread into libc under
- * new symbol versions; asking for the old ones lets a build load on glibc 2.17. */
+/* Included first in every file of the shim, so that one build loads on glibc 2.17 and later.
+ *
+ * Before glibc 2.34, a few functions are in libdl and libpthread. Linking those would slow the
+ * start of every process by a tenth, and asking libc for their old versions is fatal before 2.30.
+ * So the references are weak and have no version. A process that calls CUDA has loaded both
+ * libraries, if perhaps where only a search finds them. */
 #ifndef SHIM_BASE_COMPAT_H
 #define SHIM_BASE_COMPAT_H
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
 
 #if defined(__x86_64__)
 #define GLIBC_BASE "GLIBC_2.2.5"
@@ -11,12 +20,31 @@
 #error "cuwhy supports x86-64 and aarch64"
 #endif
 
-#define OLDEST_VERSION(name) __asm__(".symver " #name "," #name "@" GLIBC_BASE)
-OLDEST_VERSION(dlerror);
-OLDEST_VERSION(dlopen);
-OLDEST_VERSION(dlvsym);
-OLDEST_VERSION(pthread_attr_setstacksize);
-OLDEST_VERSION(pthread_create);
-OLDEST_VERSION(pthread_sigmask);
+#define UNVERSIONED(name)                               \
+    extern __typeof__(name) name __attribute__((weak)); \
+    __asm__(".weak " #name "\n.symver " #name "," #name "@")
+UNVERSIONED(dlerror);
+UNVERSIONED(dlopen);
+UNVERSIONED(dlvsym);
+UNVERSIONED(pthread_attr_setstacksize);
+UNVERSIONED(pthread_create);
+
+void *modules_find_symbol(const char *prefix, const char *name);
+
+#define CALL_IF_LOADED(library, name, otherwise, ...)     \
+    ({                                                    \
+        __typeof__(name) *loaded = name;                  \
+        if (!loaded)                                      \
+            loaded = modules_find_symbol(library, #name); \
+        loaded ? loaded(__VA_ARGS__) : (otherwise);       \
+    })
+#define dlerror() CALL_IF_LOADED("libdl.so", dlerror, NULL)
+#define dlopen(...) CALL_IF_LOADED("libdl.so", dlopen, NULL, __VA_ARGS__)
+#define dlvsym(...) CALL_IF_LOADED("libdl.so", dlvsym, NULL, __VA_ARGS__)
+#define pthread_attr_setstacksize(...) \
+    CALL_IF_LOADED("libpthread.so", pthread_attr_setstacksize, ENOSYS, __VA_ARGS__)
+#define pthread_create(...) CALL_IF_LOADED("libpthread.so", pthread_create, ENOSYS, __VA_ARGS__)
+/* On Linux it acts on the calling thread too, and it has always been in libc. */
+#define pthread_sigmask sigprocmask
 
 #endif

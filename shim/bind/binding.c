@@ -34,6 +34,9 @@ struct binding *binding_get(const struct call_row *row, void *real)
     made.library_version = in_module && library_of_path(module.path) == row->library
                                ? library_version_of_path(module.path)
                                : UNKNOWN;
+    made.heeds =
+        ATTENTION_INNER | (purpose_is_allocation(call_purpose(row)) ? ATTENTION_PENDING_ALLOCATION
+                                                                    : ATTENTION_PENDING);
     made.wrapper = wrapper_full(&made);
     lock_acquire();
     struct binding *binding = find_or_take(row, real);

@@ -15,6 +15,7 @@ struct binding {
     const struct call_row *row; /* NULL while the slot is free */
     int64_t library_version;    /* as far as the file's name tells */
     uint64_t module_identity;
+    uint32_t heeds; /* the reasons for attention that concern this call */
     struct signature signature;
 };
 

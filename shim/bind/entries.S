@@ -23,6 +23,7 @@
 
 #if defined(__x86_64__)
 #include "bind/x86_64.inc"
+#include "bind/fast_x86_64.inc"
 #else
 #include "bind/aarch64.inc"
 #endif

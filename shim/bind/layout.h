@@ -3,8 +3,22 @@
 #define SHIM_BIND_LAYOUT_H
 
 #define BINDING_LIMIT 2048
-#define BINDING_BYTES 64 /* its first word is the wrapper to jump to */
+#define BINDING_BYTES 128 /* its first word is the wrapper to jump to */
 #define STUB_BYTES 16
+
+/* For the fast wrappers of x86-64. wrappers.c checks these. */
+#define BINDING_REAL 8
+#define BINDING_HEEDS 40
+#define THREAD_OUTER_FRAME 8
+#define THREAD_OUTER_CALLER 16
+#define THREAD_OUTER 24
+#define THREAD_ATTENTION 32
+#define THREAD_IN_DRIVER 36
+#define RECENT_KERNELS 8
+#define RECENT_KERNEL_LIMIT 4
+#define REGISTER_WORDS 6
+#define STACKED_WORD_LIMIT 17
+#define FAST_WRAPPER_BYTES 384
 
 #define ROUTE_START 0
 #define ROUTE_LENGTH 8

@@ -4,6 +4,7 @@
 
 #include "base/modules.h"
 #include "base/text.h"
+#include "diagnosis/names.h"
 #include "evidence/driver.h"
 #include "ledger/stacks.h"
 
@@ -33,16 +34,27 @@ void *resolver_real_dlsym(void *handle, const char *name)
 {
     if (!glibc_dlsym)
         glibc_dlsym = dlvsym(RTLD_NEXT, "dlsym", GLIBC_BASE);
+    /* Before glibc 2.34, libdl may be outside the global scope, or not loaded at all. */
+    if (!glibc_dlsym)
+        glibc_dlsym = modules_find_symbol("libdl.so", "dlsym");
+    if (!glibc_dlsym)
+        return NULL;
     /* Volatile, so that this is no tail call: RTLD_NEXT must mean "after the shim". */
     void *volatile answer = atomic_load(&glibc_dlsym)(handle, name);
     return answer;
 }
 
+static void *next_definition(const char *name)
+{
+    void *function = resolver_real_dlsym(RTLD_NEXT, name);
+    return function ? function : modules_find_symbol("libdl.so", name);
+}
+
 static int close_library(void *handle)
 {
     if (!next_dlclose)
-        next_dlclose = resolver_real_dlsym(RTLD_NEXT, "dlclose");
-    return atomic_load(&next_dlclose)(handle);
+        next_dlclose = next_definition("dlclose");
+    return next_dlclose ? atomic_load(&next_dlclose)(handle) : -1;
 }
 
 void *resolver_in_scope_of(uintptr_t caller, const char *name)
@@ -105,17 +117,25 @@ static bool next_is_shim(const char *name, uintptr_t caller)
     return search.reaches_shim;
 }
 
+/* cuDNN looks its own names up in its sublibraries. Those calls have passed a wrapper already. */
+static bool is_dispatcher(const struct call_row *row, uintptr_t caller)
+{
+    struct module module;
+    return row->library == LIBRARY_CUDNN && modules_find_address(caller, &module) &&
+           library_of_path(module.path) == LIBRARY_CUDNN;
+}
+
 struct dlsym_outcome resolver_dlsym(void *handle, const char *name, uintptr_t caller)
 {
     if (!next_dlsym)
-        next_dlsym = resolver_real_dlsym(RTLD_NEXT, "dlsym");
+        next_dlsym = next_definition("dlsym");
     const struct call_row *row = name ? call_find_symbol(name) : NULL;
-    if (!row || (handle == RTLD_NEXT && !next_is_shim(name, caller)))
+    if (!row || !next_dlsym || (handle == RTLD_NEXT && !next_is_shim(name, caller)))
         return (struct dlsym_outcome){.pass_to = next_dlsym};
     int error = errno;
     void *real = handle == RTLD_NEXT ? resolver_real_dlsym(RTLD_NEXT, name)
                                      : look_past_shim(handle, name, caller);
-    void *answer = real ? binding_wrap(row, real) : NULL;
+    void *answer = real && !is_dispatcher(row, caller) ? binding_wrap(row, real) : real;
     errno = error;
     return (struct dlsym_outcome){.answer = answer};
 }
@@ -135,10 +155,13 @@ static bool suits_better(const struct call_row *row, const struct call_row *best
 
 void *resolver_wrap_procedure(const char *name, void *real, int version, uint64_t flags)
 {
+    const struct call_row *first = call_find_driver_name(name);
+    if (!first)
+        return real;
     struct module module;
     bool in_module = modules_find_address((uintptr_t)real, &module);
     const struct call_row *best = NULL;
-    for (const struct call_row *row = call_rows; row < call_rows + CALL_COUNT; row++) {
+    for (const struct call_row *row = first; row < call_rows + CALL_COUNT; row++) {
         if (row->library != LIBRARY_DRIVER || strcmp(row->name, name) != 0)
             continue;
         /* An export's name settles the ABI, whatever the version. */

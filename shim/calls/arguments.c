@@ -36,21 +36,14 @@ struct signature signature_of(const struct call_row *row)
     for (const char *at = row->arguments; *at; at = next_argument(at)) {
         enum argument_kind kind = kind_at(at);
         signature.kinds[signature.word_count++] = kind;
+        if (!signature.firsts[kind])
+            signature.firsts[kind] = signature.word_count;
         if (kind == ARGUMENT_EXTENT) {
             signature.word_count = WORDS_WITH_EXTENT;
             break;
         }
     }
     return signature;
-}
-
-int signature_find(const struct signature *signature, enum argument_kind kind)
-{
-    for (int position = 0; position < signature->word_count; position++) {
-        if (signature->kinds[position] == kind)
-            return position;
-    }
-    return -1;
 }
 
 void argument_name(const struct call_row *row, int position, char *buffer, size_t size)

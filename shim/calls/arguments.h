@@ -59,11 +59,15 @@ enum argument_kind {
 struct signature {
     uint8_t word_count;
     uint8_t kinds[WORD_LIMIT];
+    uint8_t firsts[ARGUMENT_KIND_COUNT]; /* by kind: one more than its first position */
 };
 
 struct signature signature_of(const struct call_row *row);
 /* The position of the first argument of a kind, or -1. */
-int signature_find(const struct signature *signature, enum argument_kind kind);
+static inline int signature_find(const struct signature *signature, enum argument_kind kind)
+{
+    return signature->firsts[kind] - 1;
+}
 void argument_name(const struct call_row *row, int position, char *buffer, size_t size);
 
 #endif

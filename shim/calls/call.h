@@ -18,6 +18,13 @@ static inline int call_status(const struct call *call)
     return (int)call->result;
 }
 
+/* The first of a kind, or 0 if it has none. */
+static inline word call_argument(const struct call *call, enum argument_kind kind)
+{
+    int position = signature_find(&call->binding->signature, kind);
+    return position < 0 ? 0 : call->words[position];
+}
+
 /* wrappers.c: the entry points, by number of words */
 void *wrapper_full(const struct binding *binding);
 void *wrapper_fast(const struct binding *binding);
@@ -31,7 +38,7 @@ word call_finish(const struct binding *binding, const word *words, bool outermos
 void call_perform(struct call *call);
 
 /* request.c: what a call asks for, from its arguments */
-word call_argument(const struct call *call, enum argument_kind kind); /* 0 if it has none */
+
 word call_output(const struct call *call); /* what a call that succeeded has made */
 enum status_class call_meaning(const struct call *call);
 bool call_is_answered(const struct call *call); /* its status is no failure */
@@ -49,8 +56,15 @@ struct effect {
 };
 void effects_before(const struct call *call, struct effect *effect);
 void effects_after(const struct call *call, const struct effect *effect);
-/* A block with the owner, the stack and the context of the call under way. */
-struct cuwhy_block effects_new_block(const struct call *call, enum cuwhy_block_kind kind,
-                                     uint64_t key, int64_t bytes);
+
+/* origin.c: who asked for a block, and from where */
+/* From this size on, a synchronous allocation costs far more than a stack does. */
+#define LARGE_BYTES (1 << 20)
+void origin_reset_in_child(void);
+/* A block with the owner and the stack of the call under way, and no device yet. */
+struct cuwhy_block origin_unplaced_block(enum cuwhy_block_kind kind, uint64_t key, int64_t bytes);
+/* The same, with its context and its device. */
+struct cuwhy_block origin_block(const struct call *call, enum cuwhy_block_kind kind, uint64_t key,
+                                int64_t bytes);
 
 #endif

@@ -108,7 +108,7 @@ void contexts_add(const struct call *call, bool primary)
     lock_release();
     if (known || (uint64_t)device >= DEVICE_LIMIT)
         return;
-    struct cuwhy_block block = effects_new_block(call, CUWHY_BLOCK_CONTEXT, context, 0);
+    struct cuwhy_block block = origin_block(call, CUWHY_BLOCK_CONTEXT, context, 0);
     block.link = context;
     block.device = device;
     block.flags = primary ? CUWHY_BLOCK_PRIMARY : 0;

@@ -8,51 +8,18 @@
 #include "calls/kernels.h"
 #include "calls/messages.h"
 #include "calls/pools.h"
+#include "calls/sampler.h"
 #include "ledger/ledger.h"
-#include "ledger/stacks.h"
+
 #include "recovery/recovery.h"
-
-/* A stack takes about 10 µs, which is nothing beside an allocation of this size. */
-#define ALWAYS_A_STACK_BYTES MIB
-/* Smaller and stream-ordered allocations get one stack per this many bytes. */
-#define BYTES_PER_SAMPLED_STACK (64 * MIB)
-
-static bool wants_stack(enum cuwhy_block_kind kind, int64_t bytes)
-{
-    if (bytes == 0 || (bytes >= ALWAYS_A_STACK_BYTES && kind != CUWHY_BLOCK_POOLED))
-        return true;
-    bool due = this_thread.bytes_since_stack == 0 ||
-               this_thread.bytes_since_stack + bytes > BYTES_PER_SAMPLED_STACK;
-    this_thread.bytes_since_stack = due ? 1 : this_thread.bytes_since_stack + bytes;
-    return due;
-}
-
-struct cuwhy_block effects_new_block(const struct call *call, enum cuwhy_block_kind kind,
-                                     uint64_t key, int64_t bytes)
-{
-    struct cuwhy_block block = {.key = key, .bytes = max_of(bytes, 0), .kind = kind};
-    block.link = contexts_current();
-    int64_t device = CUWHY_DEVICE_HOST;
-    if (call_real_purpose(call) != PURPOSE_HOST_MEMORY)
-        device = call_argument(call, ARGUMENT_PLACEMENT) ? call_device(call)
-                                                         : contexts_device_of(block.link);
-    block.device = max_of(device, 0);
-    block.owner = call_owner();
-    if (wants_stack(kind, (int64_t)block.bytes)) {
-        struct stack stack;
-        stacks_capture(&stack, this_thread.outer_caller);
-        block.stack = stacks_intern(&stack);
-    }
-    return block;
-}
 
 static void add(const struct call *call, enum cuwhy_block_kind kind, uint64_t key)
 {
     if (!key)
         return;
-    struct cuwhy_block block = effects_new_block(call, kind, key, call_bytes(call));
+    struct cuwhy_block block = origin_block(call, kind, key, call_bytes(call));
     /* The driver may have taken this from its pools, which would then count twice. */
-    if (block.bytes >= ALWAYS_A_STACK_BYTES && !captures_active())
+    if (block.bytes >= LARGE_BYTES && !captures_active())
         pools_refresh();
     lock_acquire();
     if (kind == CUWHY_BLOCK_PHYSICAL)
@@ -223,6 +190,14 @@ static bool ends_capture(const struct call *call)
            !captures_include(call_argument(call, ARGUMENT_STREAM), call->binding->row);
 }
 
+/* Around these a program waits for the driver anyway, or its memory changes. */
+static bool is_good_moment(const struct call *call)
+{
+    enum call_role role = call->binding->row->role;
+    return role == ROLE_SYNCHRONIZE || role == ROLE_ALLOC || role == ROLE_ALLOC_POOLED ||
+           role == ROLE_PHYSICAL_MAP || role == ROLE_PHYSICAL_CREATE || role == ROLE_HANDLE_CREATE;
+}
+
 void effects_after(const struct call *call, const struct effect *effect)
 {
     if (!is_accounted(call))
@@ -233,6 +208,8 @@ void effects_after(const struct call *call, const struct effect *effect)
         captures_end();
     if (call_status(call) == 0) {
         after_success(call);
+        if (is_good_moment(call))
+            sampler_tick();
     } else if (effect->is_taken) {
         struct cuwhy_block block = effect->taken;
         block.flags |= CUWHY_BLOCK_ADJUSTED;

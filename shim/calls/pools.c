@@ -16,6 +16,18 @@ static atomic_uintptr_t pools[POOL_LIMIT];
 static atomic_int visitors; /* threads that are going through them */
 static atomic_bool may_shrink;
 
+/* Where small blocks were served since any pool last changed. Those pages are still that pool's,
+ * so another small block there needs no question to the driver. The lock guards these. */
+#define PAGE_BYTES (2 * MIB)
+#define PAGE_SLOTS 64
+static struct served_page {
+    uint64_t number;
+    uint64_t era;
+    word pool;
+    uint8_t device;
+} served_pages[PAGE_SLOTS];
+static uint64_t era;
+
 static void remember(word pool)
 {
     for (int i = 0; i < POOL_LIMIT; i++) {
@@ -25,8 +37,9 @@ static void remember(word pool)
     }
 }
 
-/* Sets a pool's size in the ledger. `like` gives a new one its device, and any that grows its owner
- * and stack. Returns whether the pool is new. The caller holds the lock. */
+/* Sets a pool's size in the ledger. `like` gives a new one its device, and any that grows its
+ * owner. No one stack answers for a pool. Returns whether the pool is new. The caller holds the
+ * lock. */
 static bool resize(uint64_t key, uint64_t bytes, const struct cuwhy_block *like)
 {
     const struct cuwhy_block *known = ledger_find(CUWHY_BLOCK_POOL, key);
@@ -38,6 +51,8 @@ static bool resize(uint64_t key, uint64_t bytes, const struct cuwhy_block *like)
     block.flags = CUWHY_BLOCK_ADJUSTED;
     block.key = key;
     block.bytes = bytes;
+    block.stack = 0;
+    era++;
     ledger_add(block);
     return !known;
 }
@@ -50,7 +65,7 @@ static bool read_reserved(word pool, uint64_t *bytes)
 
 void pools_create(const struct call *call)
 {
-    struct cuwhy_block block = effects_new_block(call, CUWHY_BLOCK_POOL, call_output(call), 0);
+    struct cuwhy_block block = origin_block(call, CUWHY_BLOCK_POOL, call_output(call), 0);
     lock_acquire();
     bool is_new = resize(block.key, 0, &block);
     lock_release();
@@ -69,19 +84,66 @@ void pools_destroy(word pool)
         sys_sleep_ns(MILLISECOND_NS / 10);
     lock_acquire();
     ledger_drop_pool(pool);
+    era++;
     lock_release();
 }
 
-/* Which pool served an allocation that names none: that of the stream's device, which need not be
- * the current one. */
-static word serving_pool(word address, struct cuwhy_block *block)
+/* The slot for the one page that a small block lies in, or NULL. */
+static struct served_page *page_of(const struct cuwhy_block *block)
 {
-    void *pool = NULL;
-    int device = block->device;
-    if (DRIVER_CALL(cuPointerGetAttribute, &device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address) ==
-        0)
-        block->device = device;
-    return DRIVER_CALL(cuDeviceGetMemPool, &pool, device) == 0 ? (word)pool : 0;
+    uint64_t number = block->key / PAGE_BYTES;
+    bool is_inside = (block->key + block->bytes - 1) / PAGE_BYTES == number;
+    return is_inside && block->bytes < LARGE_BYTES ? &served_pages[number % PAGE_SLOTS] : NULL;
+}
+
+static bool add_on_served_page(struct cuwhy_block block)
+{
+    const struct served_page *page = page_of(&block);
+    if (!page)
+        return false;
+    lock_acquire();
+    bool is_known = page->number == block.key / PAGE_BYTES && page->era == era;
+    if (is_known) {
+        block.device = page->device;
+        block.link = page->pool;
+        ledger_add(block);
+    }
+    lock_release();
+    return is_known;
+}
+
+/* The stream's device, which need not be the current one. */
+static int device_at(word address)
+{
+    int device;
+    if (DRIVER_CALL(cuPointerGetAttribute, &device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address))
+        return (int)max_of(contexts_current_device(), 0);
+    return device;
+}
+
+static void add_by_asking(struct cuwhy_block block, word pool)
+{
+    block.device = device_at(block.key);
+    if (!pool && DRIVER_CALL(cuDeviceGetMemPool, (void **)&pool, block.device) != 0)
+        pool = 0;
+    uint64_t reserved_bytes = 0;
+    bool measured = pool && read_reserved(pool, &reserved_bytes);
+    lock_acquire();
+    const struct cuwhy_block *known = ledger_find(CUWHY_BLOCK_POOL, pool);
+    if (known)
+        block.device = known->device;
+    block.link = pool;
+    /* The block goes first, so that it is part of the peak that it causes. */
+    ledger_add(block);
+    bool is_new = measured && resize(pool, reserved_bytes, &block);
+    struct served_page *page = page_of(&block);
+    if (page && measured)
+        *page = (struct served_page){block.key / PAGE_BYTES, era, pool, block.device};
+    else
+        era++; /* for a large block, the driver may have moved free pages to other addresses */
+    lock_release();
+    if (is_new)
+        remember(pool);
 }
 
 void pools_allocate(const struct call *call)
@@ -90,23 +152,9 @@ void pools_allocate(const struct call *call)
     /* In a capture it only adds a node to the graph. */
     if (!address || captures_include(call_argument(call, ARGUMENT_STREAM), call->binding->row))
         return;
-    struct cuwhy_block block =
-        effects_new_block(call, CUWHY_BLOCK_POOLED, address, call_bytes(call));
-    word pool = call_argument(call, ARGUMENT_SUBJECT);
-    if (!pool)
-        pool = serving_pool(address, &block);
-    uint64_t reserved_bytes = 0;
-    bool measured = pool && read_reserved(pool, &reserved_bytes);
-    lock_acquire();
-    const struct cuwhy_block *known = ledger_find(CUWHY_BLOCK_POOL, pool);
-    if (known)
-        block.device = known->device;
-    bool is_new = measured && resize(pool, reserved_bytes, &block);
-    block.link = pool;
-    ledger_add(block);
-    lock_release();
-    if (is_new)
-        remember(pool);
+    struct cuwhy_block block = origin_unplaced_block(CUWHY_BLOCK_POOLED, address, call_bytes(call));
+    if (!add_on_served_page(block))
+        add_by_asking(block, call_argument(call, ARGUMENT_SUBJECT));
 }
 
 void pools_note_free(void)
@@ -178,6 +226,7 @@ bool pools_reserve_any(void)
 void pools_reset_in_child(void)
 {
     visitors = 0;
+    era++;
     for (int i = 0; i < POOL_LIMIT; i++)
         pools[i] = 0;
 }

@@ -9,12 +9,6 @@
 #include "evidence/driver.h"
 #include "ledger/stacks.h"
 
-word call_argument(const struct call *call, enum argument_kind kind)
-{
-    int position = signature_find(&call->binding->signature, kind);
-    return position < 0 ? 0 : call->words[position];
-}
-
 static bool has_argument(const struct call *call, enum argument_kind kind)
 {
     return signature_find(&call->binding->signature, kind) >= 0;

@@ -39,6 +39,15 @@ const struct call_row *call_find_symbol(const char *symbol)
     return NULL;
 }
 
+const struct call_row *call_find_driver_name(const char *name)
+{
+    for (size_t i = 0; i < CALL_COUNT; i++) {
+        if (call_rows[i].library == LIBRARY_DRIVER && strcmp(call_rows[i].name, name) == 0)
+            return &call_rows[i];
+    }
+    return NULL;
+}
+
 enum purpose call_purpose(const struct call_row *row)
 {
     return roles[row->role].purpose;
@@ -46,5 +55,5 @@ enum purpose call_purpose(const struct call_row *row)
 
 bool call_is_fast(const struct call_row *row)
 {
-    return roles[row->role].path == FAST;
+    return roles[row->role].path == FAST || row->library == LIBRARY_CUDART;
 }

@@ -6,7 +6,8 @@
 #include "diagnosis/evidence.h"
 
 /* X(role, purpose, path). The ledger acts on a role only in the driver's calls, and on handles.
- * A FAST call changes nothing when it succeeds, and takes the short wrapper. */
+ * A FAST call changes nothing when it succeeds, and takes the short wrapper. So do all of cudart's.
+ */
 #define CALL_ROLES(X)                               \
     X(START, PURPOSE_START, FULL)                   \
     X(RESOLVE, PURPOSE_PROBE, FULL)                 \
@@ -80,7 +81,15 @@ struct call_row {
 extern const struct call_row call_rows[CALL_COUNT];
 
 const struct call_row *call_find_symbol(const char *symbol);
+/* The first of a driver call's variants. */
+const struct call_row *call_find_driver_name(const char *name);
 enum purpose call_purpose(const struct call_row *row);
 bool call_is_fast(const struct call_row *row);
+
+static inline bool purpose_is_allocation(enum purpose purpose)
+{
+    return purpose == PURPOSE_DEVICE_MEMORY || purpose == PURPOSE_HOST_MEMORY ||
+           purpose == PURPOSE_MANAGED;
+}
 
 #endif

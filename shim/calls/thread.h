@@ -35,7 +35,9 @@ struct refusal {
 
 enum attention {
     ATTENTION_INNER = 1,
-    ATTENTION_PENDING = 2, /* for a fast call; the others always look */
+    /* For fast calls; the others always look. */
+    ATTENTION_PENDING = 2,
+    ATTENTION_PENDING_ALLOCATION = 4, /* which only an allocation can handle */
 };
 
 struct thread_state {
@@ -51,7 +53,7 @@ struct thread_state {
     bool was_turned_away; /* by the shim, for headroom: that is no failure to explain */
     bool tried_recovery;  /* in vain, during the outermost call */
     struct refusal last_refusal;
-    int64_t bytes_since_stack;
+    uint64_t sampling_state;
     struct inner_failure inner;
     struct pending pending[PENDING_LIMIT];
 };

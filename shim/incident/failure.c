@@ -36,12 +36,6 @@ static enum rank rank_of(enum status_class meaning, enum purpose purpose)
     return resource ? RANK_RESOURCE : RANK_PLAIN;
 }
 
-static bool is_allocation(enum purpose purpose)
-{
-    return purpose == PURPOSE_DEVICE_MEMORY || purpose == PURPOSE_HOST_MEMORY ||
-           purpose == PURPOSE_MANAGED;
-}
-
 void failure_note_inner(const struct call *call)
 {
     struct inner_failure *inner = &this_thread.inner;
@@ -64,7 +58,7 @@ void failure_note_inner(const struct call *call)
     /* A library rolls back before it returns. An allocation of cudart's has nothing to roll back.
      */
     if ((meaning == STATUS_NO_MEMORY || meaning == STATUS_UNKNOWN) &&
-        !is_allocation(call_purpose(this_thread.outer->row)) &&
+        !purpose_is_allocation(call_purpose(this_thread.outer->row)) &&
         inner->device == contexts_current_device())
         inner->free_bytes = gather_free_bytes();
     this_thread.attention |= ATTENTION_INNER;
@@ -72,7 +66,8 @@ void failure_note_inner(const struct call *call)
 
 bool failure_is_allocators(const struct failure *failure)
 {
-    return is_allocation(failure->purpose) && owner_allocator(failure->owner) != ALLOCATOR_NONE;
+    return purpose_is_allocation(failure->purpose) &&
+           owner_allocator(failure->owner) != ALLOCATOR_NONE;
 }
 
 static uint64_t kind_of(struct failure *failure)
@@ -93,7 +88,7 @@ static uint64_t situation_of(const struct failure *failure)
     int64_t total_bytes = contexts_total_bytes(failure->device);
     uint64_t situation = hash_mix(failure->device, failure->inner.status);
     if (total_bytes > 0 &&
-        (is_allocation(failure->purpose) || failure->inner.rank == RANK_RESOURCE)) {
+        (purpose_is_allocation(failure->purpose) || failure->inner.rank == RANK_RESOURCE)) {
         situation = hash_mix(situation, failure->bytes > total_bytes);
         situation =
             hash_mix(situation, ledger_account(failure->device)->live_bytes * 4 / total_bytes);

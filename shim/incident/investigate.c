@@ -205,5 +205,4 @@ void failure_reset_in_child(void)
         is_taken[i] = false;
     memset(this_thread.pending, 0, sizeof(this_thread.pending));
     this_thread.attention = 0;
-    this_thread.bytes_since_stack = 0;
 }

@@ -3,16 +3,17 @@
 #include "base/lock.h"
 #include "base/text.h"
 
-/* Marks the request of a fast call, whose wrapper looks here only when it is told to. */
-#define FAST_BIT UINT64_C(1)
+/* A request's low bits tell which fast calls must look here: their wrappers don't otherwise. */
+#define ATTENTION_BITS ((uint32_t)(ATTENTION_PENDING | ATTENTION_PENDING_ALLOCATION))
 
 uint64_t pending_request(const struct call *call)
 {
     const struct binding *binding = call->binding;
     enum purpose purpose = call_real_purpose(call);
     uint64_t request = hash_mix(0, purpose);
-    if (purpose == PURPOSE_DEVICE_MEMORY || purpose == PURPOSE_HOST_MEMORY ||
-        purpose == PURPOSE_MANAGED) {
+    uint32_t attention = call_is_fast(binding->row) ? ATTENTION_PENDING : 0;
+    if (purpose_is_allocation(purpose)) {
+        attention = ATTENTION_PENDING_ALLOCATION;
         /* Any size, by any call, as long as the same party gets the same memory. */
         request = hash_mix(request, stacks_owner(this_thread.outer_caller));
         request = hash_mix(request, call_device(call));
@@ -26,7 +27,7 @@ uint64_t pending_request(const struct call *call)
                 request = hash_mix(request, call->words[i]);
         }
     }
-    return (request & ~FAST_BIT) | (call_is_fast(binding->row) ? FAST_BIT : 0);
+    return (request & ~(uint64_t)ATTENTION_BITS) | attention;
 }
 
 bool pending_has(uint64_t request)
@@ -40,10 +41,10 @@ bool pending_has(uint64_t request)
 
 static void update_attention(void)
 {
-    this_thread.attention &= ~ATTENTION_PENDING;
+    this_thread.attention &= ~ATTENTION_BITS;
     for (int i = 0; i < PENDING_LIMIT; i++) {
-        if (this_thread.pending[i].count && this_thread.pending[i].request & FAST_BIT)
-            this_thread.attention |= ATTENTION_PENDING;
+        if (this_thread.pending[i].count)
+            this_thread.attention |= this_thread.pending[i].request & ATTENTION_BITS;
     }
 }
 

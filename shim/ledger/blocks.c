@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #define FIRST_CAPACITY 512
+#define PIECE_SLOTS 8192 /* whole pages, also of 64 KiB */
 
 static uint8_t key_space(uint8_t kind)
 {
@@ -40,10 +41,16 @@ static bool grow(struct blocks *blocks)
     grown.slots = sys_map(grown.capacity * sizeof(*grown.slots));
     if (!grown.slots)
         return false;
-    const struct cuwhy_block *block;
-    for (size_t at = 0; (block = blocks_next(blocks, &at));)
-        *probe(&grown, block->kind, block->key) = *block;
-    blocks_free(blocks);
+    /* The old pages go as the new ones fill, so that the two tables are never whole at once. */
+    size_t piece = (size_t)min_of((int64_t)blocks->capacity, PIECE_SLOTS);
+    for (size_t start = 0; start < blocks->capacity; start += piece) {
+        struct cuwhy_block *slots = blocks->slots + start;
+        for (size_t i = 0; i < piece; i++) {
+            if (slots[i].kind)
+                *probe(&grown, slots[i].kind, slots[i].key) = slots[i];
+        }
+        sys_unmap(slots, piece * sizeof(*slots));
+    }
     *blocks = grown;
     return true;
 }

@@ -1,6 +1,7 @@
 #include "ledger/ledger.h"
 
 #include "base/sys.h"
+#include "base/text.h"
 #include "ledger/stacks.h"
 #include "trace/writer.h"
 
@@ -8,11 +9,26 @@ static struct blocks blocks;
 static struct accounts accounts;
 static struct ledger_site *sites[ACCOUNT_COUNT]; /* each by stack ID, in pages made on first use */
 static int64_t free_counts[ACCOUNT_COUNT];
+static int64_t high_bytes[ACCOUNT_COUNT]; /* since the last sample */
 static int64_t spilled_bytes;
 
 int64_t ledger_spilled_bytes(void)
 {
     return spilled_bytes;
+}
+
+void ledger_raise_high(int device, int64_t bytes)
+{
+    high_bytes[device] = max_of(high_bytes[device], bytes);
+}
+
+void ledger_sample(int device, struct sample_record *sample)
+{
+    sample->time_ns = trace_now_ns();
+    sample->device = device;
+    sample->share_count = ledger_shares(device, sample->shares);
+    sample->high_bytes = high_bytes[device];
+    high_bytes[device] = accounts.of[device].live_bytes;
 }
 
 struct ledger_site *ledger_sites(int64_t device)
@@ -66,6 +82,7 @@ static void record(enum cuwhy_record_type type, const struct cuwhy_block *block)
         account_add(&accounts.of[index], block);
     else
         account_remove(&accounts.of[index], block);
+    ledger_raise_high(index, accounts.of[index].live_bytes);
     trace_write(type, block, sizeof(*block));
 }
 
@@ -167,5 +184,6 @@ void ledger_reset_in_child(void)
             accounts.of[i] = (struct account){0};
         sys_unmap(sites[i], STACK_LIMIT * sizeof(struct ledger_site));
         sites[i] = NULL;
+        high_bytes[i] = 0;
     }
 }

@@ -5,6 +5,7 @@
 
 #include "ledger/accounts.h"
 #include "ledger/blocks.h"
+#include "trace/records.h"
 
 /* Stamps the block with the time. One that has the same key was freed unseen, and goes. */
 void ledger_add(struct cuwhy_block block);
@@ -22,6 +23,10 @@ const struct accounts *ledger_accounts(void);
 /* An empty account for a device that is unknown. */
 const struct account *ledger_account(int64_t device);
 int64_t ledger_spilled_bytes(void);
+/* Fills in the time and the ledger's figures, and begins the stretch up to the next sample. */
+void ledger_sample(int device, struct sample_record *sample);
+/* The next sample's high is at least this. */
+void ledger_raise_high(int device, int64_t bytes);
 void ledger_reset_in_child(void);
 
 /* A step is a new high in a site's count of blocks, with a free on the device since its last one:
@@ -42,6 +47,8 @@ int64_t ledger_free_count(int64_t device);
 
 /* summary.c: the ledger as evidence */
 void ledger_summarize(int64_t device, struct own_evidence *own);
+/* Returns how many owners have something. */
+int64_t ledger_shares(int64_t device, struct share shares[OWNER_COUNT]);
 /* The device allocation that `address` lies in, or NULL. It looks at every block. */
 const struct cuwhy_block *ledger_find_containing(uint64_t address);
 

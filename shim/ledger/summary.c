@@ -61,18 +61,25 @@ static void scan_blocks(int64_t device, struct own_evidence *own)
     own->idle_pool_bytes = max_of(idle_bytes, 0);
 }
 
+int64_t ledger_shares(int64_t device, struct share shares[OWNER_COUNT])
+{
+    const struct account *account = ledger_account(device);
+    int64_t count = 0;
+    for (int64_t i = 0; i < account->owner_count; i++) {
+        const struct owner_account *owner = &account->owners[i];
+        if (owner->live_bytes || owner->handles)
+            shares[count++] = (struct share){owner->owner, owner->live_bytes, owner->handles};
+    }
+    return count;
+}
+
 void ledger_summarize(int64_t device, struct own_evidence *own)
 {
     const struct account *account = ledger_account(device);
     own->bytes = account->live_bytes;
     own->blocks = account->live_blocks;
     own->managed_bytes = account->managed_bytes;
-    for (int64_t i = 0; i < account->owner_count; i++) {
-        const struct owner_account *owner = &account->owners[i];
-        if (owner->live_bytes || owner->handles)
-            own->shares[own->share_count++] =
-                (struct share){owner->owner, owner->live_bytes, owner->handles};
-    }
+    own->share_count = ledger_shares(device, own->shares);
     scan_blocks(device, own);
     rank_sites(device, own);
 }

@@ -59,7 +59,7 @@ static const char *serve(struct call *call, struct scratch *scratch)
     }
     *(uint64_t *)call_argument(call, ARGUMENT_OUT) = address;
     call->result = 0;
-    struct cuwhy_block block = effects_new_block(call, CUWHY_BLOCK_SPILLED, address, bytes);
+    struct cuwhy_block block = origin_block(call, CUWHY_BLOCK_SPILLED, address, bytes);
     block.device = CUWHY_DEVICE_HOST;
     lock_acquire();
     ledger_add(block);

@@ -5,6 +5,7 @@
 #include "incident/register.h"
 #include "ledger/ledger.h"
 #include "ledger/stacks.h"
+#include "trace/thinning.h"
 #include "trace/writer.h"
 
 #define CARRIED_BYTES ((int64_t)(sizeof(struct cuwhy_record) + sizeof(struct cuwhy_block)))
@@ -70,7 +71,9 @@ static void copy_lasting_records(int fd, int64_t length)
             const struct cuwhy_record *record = (const struct cuwhy_record *)&chunk[at];
             if (at + 1 + record->words > words || record->words * 8 > CUWHY_MAX_PAYLOAD)
                 break;
-            if (lasts(record, &budget)) {
+            if (record->type == CUWHY_RECORD_SAMPLE) {
+                thinning_offer(record);
+            } else if (lasts(record, &budget)) {
                 trace_write(record->type, record + 1, record->words * 8);
                 if (record->type == CUWHY_RECORD_INCIDENT)
                     register_write_tally((const struct cuwhy_incident_prefix *)(record + 1));
@@ -128,7 +131,9 @@ void checkpoint_write(int old_fd, int64_t old_length)
 {
     struct checkpoint_record checkpoint = {.time_ns = trace_now_ns(),
                                            .failures = register_failure_count()};
+    thinning_begin(trace_share_bytes() / 8);
     copy_lasting_records(old_fd, old_length);
+    thinning_end();
     int64_t site_room_bytes = trace_share_bytes() / 4;
     for (int i = 0; i < ACCOUNT_COUNT; i++) {
         const struct account *account = &ledger_accounts()->of[i];

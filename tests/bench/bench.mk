@@ -1,17 +1,22 @@
-# The shim's cost, as ratios to a run without it.
+# The shim's cost, as ratios to a run without it. BENCH names some of the benchmarks.
 
 define bench_rules
 $(BUILD)/$1/calls: tests/bench/calls.c $($1.needs)
 	@mkdir -p $$(@D)
-	$$(SCENARIO_COMPILE) $($1.flags) -o $$@ $$< $($1.runtime) $($1.driver)
+	$$(SCENARIO_COMPILE) $($1.flags) -o $$@ $$< $($1.runtime) $($1.libraries) $($1.driver) -pthread
 endef
 
 $(eval $(call bench_rules,scenarios))
 $(eval $(call bench_rules,gpu))
+scenarios: $(BUILD)/scenarios/calls
+
+$(BUILD)/libempty.so:
+	@mkdir -p $(@D)
+	$(CC) -shared -o $@ -x c /dev/null
 
 .PHONY: bench bench-gpu
-bench: all sim $(BUILD)/scenarios/calls
-	BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) tests/bench/compare.py
+bench: all scenarios $(BUILD)/libempty.so
+	BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) tests/bench/cost.py $(BENCH)
 
-bench-gpu: all $(BUILD)/gpu/calls
-	BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) tests/bench/compare.py --gpu
+bench-gpu: all $(BUILD)/gpu/calls $(BUILD)/libempty.so
+	BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) tests/bench/cost.py --gpu $(BENCH)

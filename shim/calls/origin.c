@@ -1,0 +1,65 @@
+/* Who asked for a block, and from where. A stack takes 10 µs or more, so small and stream-ordered
+ * blocks get one by chance, in proportion to their size. */
+#include "calls/call.h"
+
+#include "base/text.h"
+#include "calls/contexts.h"
+#include "ledger/stacks.h"
+
+/* One stack stands for 2^bits bytes. That starts small, so that a small program has them all, and
+ * doubles with use, so that a busy one pays for few. */
+#define FIRST_BITS 8
+#define LAST_BITS 28
+#define SAMPLES_PER_DOUBLING 32
+
+static atomic_uint samples;
+
+/* The bits that this block's stack stands for, or 0 if it gets none. A fixed stride would hit the
+ * same allocation in each turn of a loop. */
+static unsigned draw(uint64_t bytes)
+{
+    unsigned bits =
+        FIRST_BITS + atomic_load_explicit(&samples, memory_order_relaxed) / SAMPLES_PER_DOUBLING;
+    bits = bits < LAST_BITS ? bits : LAST_BITS;
+    if (!this_thread.sampling_state)
+        this_thread.sampling_state = hash_mix(0, ++samples);
+    this_thread.sampling_state =
+        this_thread.sampling_state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    if (this_thread.sampling_state >> (64 - bits) >= bytes)
+        return 0;
+    samples += bits < LAST_BITS;
+    return bits;
+}
+
+struct cuwhy_block origin_unplaced_block(enum cuwhy_block_kind kind, uint64_t key, int64_t bytes)
+{
+    struct cuwhy_block block = {
+        .key = key, .bytes = max_of(bytes, 0), .kind = kind, .owner = call_owner()};
+    if (bytes > 0 && (bytes < LARGE_BYTES || kind == CUWHY_BLOCK_POOLED)) {
+        block.flags = draw(block.bytes) << CUWHY_SAMPLE_SHIFT;
+        if (!block.flags)
+            return block;
+    }
+    struct stack stack;
+    stacks_capture(&stack, this_thread.outer_caller);
+    block.stack = stacks_intern(&stack);
+    return block;
+}
+
+struct cuwhy_block origin_block(const struct call *call, enum cuwhy_block_kind kind, uint64_t key,
+                                int64_t bytes)
+{
+    struct cuwhy_block block = origin_unplaced_block(kind, key, bytes);
+    block.link = contexts_current();
+    int64_t device = CUWHY_DEVICE_HOST;
+    if (call_real_purpose(call) != PURPOSE_HOST_MEMORY)
+        device = call_argument(call, ARGUMENT_PLACEMENT) ? call_device(call)
+                                                         : contexts_device_of(block.link);
+    block.device = max_of(device, 0);
+    return block;
+}
+
+void origin_reset_in_child(void)
+{
+    samples = 0;
+}

@@ -1,0 +1,139 @@
+"""The shim's cost with the default settings, as ratios to the same work without it."""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import instructions
+from harness import BUILD, MIB, SHIM, Machine, execute
+from turns import Worker, at_work, show, take_turns
+
+CORES = sorted(os.sched_getaffinity(0))
+STORM = 100_000
+
+
+def pair_of_teams(machine, size):
+    return at_work(
+        {shim: [Worker(machine, ["calls"], shim) for _ in range(size)] for shim in (0, 1)}
+    )
+
+
+def calls(machine):
+    works = {
+        "kernel launch": "launch 2000 1",
+        "cudaMalloc and free": "plain 5000 1",
+        "cudaMalloc and free, 8 threads": "plain 500 8",
+        "cudaMallocAsync and free": "ordered 20000 1",
+        "cudaMallocAsync and free, 8 threads": "ordered 2000 8",
+    }
+    with pair_of_teams(machine, 6) as teams:
+        for work, order in works.items():
+            cores = CORES[-int(order.split()[-1]) :]
+            show(work, *take_turns(teams, order, 5, cores).values())
+
+
+def storm(machine):
+    """Whole, with the evidence of its first failure."""
+    with pair_of_teams(machine, 3) as teams:
+        pairs = [
+            [w.ask(f"storm {STORM} 1") for w in pair] for pair in zip(*teams.values(), strict=True)
+        ]
+        show(f"{STORM} handled failures, each", *zip(*pairs, strict=True))
+        worker = teams[1][0]
+        lines = len(worker.log.read_text().splitlines())
+        trace_bytes = sum(path.stat().st_size for path in worker.folder.iterdir())
+        print(f"  they left {lines} lines of log, and {trace_bytes / MIB:.1f} MiB of trace")
+
+
+def counts(machine):
+    for work in ("launch", "gemm", "convolution"):
+        added = instructions.added(machine, work)
+        print(f"{work} adds", ", ".join(f"{value} {name}" for name, value in added.items()))
+
+
+def start(machine):
+    times = {BUILD / "libempty.so": [], SHIM: []}
+    for _ in range(1500):
+        for library, taken in times.items():
+            started = time.perf_counter_ns()
+            os.waitpid(os.posix_spawn("/bin/true", ["true"], {"LD_PRELOAD": str(library)}), 0)
+            taken.append(time.perf_counter_ns() - started)
+    show("starting /bin/true, to an empty library", *times.values())
+
+
+def memory(machine):
+    def peak_bytes(worker):
+        status = Path(f"/proc/{worker.child.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) * 1024
+
+    def added_bytes(order):
+        for (worker,) in teams.values():
+            worker.ask(order)
+        return peak_bytes(*teams[1]) - peak_bytes(*teams[0])
+
+    with pair_of_teams(machine, 1) as teams:
+        print(f"memory, at work: {added_bytes('plain 20000 1') / MIB:.1f} MiB")
+        fixed_bytes = added_bytes("storm 10 1")
+        print(f"memory, after a failure: {fixed_bytes / MIB:.1f} MiB")
+        # Just past a doubling of the table, which is the worst case.
+        live = 49_200
+        each = (added_bytes(f"keep {live} 1") - fixed_bytes) / live
+        print(f"memory, for each of {live} live allocations: {each:.0f} bytes")
+
+
+def import_torch(machine):
+    script = (
+        "import time; t = time.perf_counter_ns(); import torch; print(time.perf_counter_ns() - t)"
+    )
+
+    def on_core(core):
+        times = ([], [])
+        for shim in [core // 2 % 2, 1 - core // 2 % 2] * 6:
+            env = machine.environment(machine.folder / "import" if shim else None, {})
+            done = execute(["taskset", "-c", core, sys.executable, "-c", script], env=env)
+            times[shim].append(int(done.stdout))
+        return [each[1:] for each in times]
+
+    with ThreadPoolExecutor(len(CORES)) as pool:
+        results = list(pool.map(on_core, CORES[::2]))
+    show("import torch", *(sum(times, []) for times in zip(*results, strict=True)))
+
+
+def step(machine):
+    def team(size, shim, *words, **variables):
+        script = [sys.executable, Path(__file__).with_name("torch_step.py"), *words]
+        variables.update(PYTHONHASHSEED=0, OMP_NUM_THREADS=1)
+        return [Worker(machine, ["env", *script], shim, **variables) for _ in range(size)]
+
+    ordered = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
+    teams = {
+        "plain": team(10, False),
+        "shim": team(10, True),
+        "async": team(5, False, **ordered),
+        "async, shim": team(5, True, **ordered),
+        "history": team(1, False, "history"),
+        "log": team(1, False, CUDNN_LOGLEVEL_DBG=3, CUDNN_LOGDEST_DBG=machine.folder / "cudnn.log"),
+    }
+    with at_work(teams):
+        times = take_turns(teams, 5, 20, CORES[-2:])
+    show("ResNet-18 step", times["plain"], times["shim"])
+    show("  with the async allocator", times["async"], times["async, shim"])
+    show("  no shim, PyTorch's memory history", times["plain"], times["history"])
+    show("  no shim, cuDNN's log", times["plain"], times["log"])
+
+
+ANYWHERE = [calls, storm, start, memory]
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--gpu", action="store_true", help="on a real GPU")
+parser.add_argument("only", nargs="*", help="the benchmarks to run, by their functions' names")
+options = parser.parse_args()
+known = {f.__name__: f for f in ANYWHERE + ([import_torch, step] if options.gpu else [counts])}
+if set(options.only) - set(known):
+    parser.error(f"the benchmarks are {', '.join(known)}")
+for name in options.only or known:
+    with tempfile.TemporaryDirectory() as folder:
+        known[name](Machine(Path(folder), options.gpu))
