@@ -106,6 +106,8 @@ bool step_wait(struct attempt *attempt)
     const struct holder *holder = occupancy_of(evidence).largest;
     if (holder)
         TEXT_SET(who, "pid %" PRId64, holder->pid);
+    /* First, as a signal may answer the line at once. */
+    listen_to_signals();
     log_line("%s needs memory on GPU %" PRId64 "; waiting up to %s for %s%s%s%s",
              evidence->call.name, evidence->device.ordinal, DURATION(left_ns), who,
              holder && holder->name[0] ? " (" : "", holder ? holder->name : "",
@@ -114,7 +116,6 @@ bool step_wait(struct attempt *attempt)
     int64_t started_ns = sys_now_ns();
     int64_t first_bytes = evidence->device.free_bytes + max_of(evidence->device.returned_bytes, 0);
     int64_t free_bytes = first_bytes;
-    listen_to_signals();
     bool cured = poll_until(attempt, started_ns + left_ns, &free_bytes);
     stop_listening();
     last_asked_ns = sys_now_ns();
