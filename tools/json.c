@@ -3,6 +3,8 @@
 #include "common.h"
 #include "diagnosis/names.h"
 
+#define PRINT_FLAGS (JSON_INDENT(1) | JSON_REAL_PRECISION(16))
+
 json_t *json_known(int64_t number)
 {
     return KNOWN(number) ? json_integer(number) : json_null();
@@ -44,7 +46,33 @@ json_t *json_pairs(const void *const *pairs, size_t count)
 
 void json_print(json_t *root)
 {
-    json_dumpf(root, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(16));
+    json_dumpf(root, stdout, PRINT_FLAGS);
     putchar('\n');
     json_decref(root);
+}
+
+void json_print_head(json_t *root, const char *list_key)
+{
+    char *text = need(json_dumps(root, PRINT_FLAGS));
+    fwrite(text, 1, strlen(text) - strlen("\n}"), stdout);
+    printf(",\n \"%s\": [", list_key);
+    free(text);
+    json_decref(root);
+}
+
+void json_print_item(json_t *item, size_t index)
+{
+    char *text = need(json_dumps(item, PRINT_FLAGS));
+    fputs(index ? "," : "", stdout);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        fputs("\n  ", stdout);
+        fputs(line, stdout);
+    }
+    free(text);
+    json_decref(item);
+}
+
+void json_print_tail(void)
+{
+    fputs("\n ]\n}\n", stdout);
 }

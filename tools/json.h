@@ -18,5 +18,9 @@ json_t *json_pairs(const void *const *pairs, size_t count);
     json_pairs((const void *const[]){__VA_ARGS__}, \
                sizeof((const void *const[]){__VA_ARGS__}) / sizeof(void *))
 void json_print(json_t *root);
+/* The same in pieces, for an object whose last member is a list too long to keep in memory. */
+void json_print_head(json_t *root, const char *list_key);
+void json_print_item(json_t *item, size_t index);
+void json_print_tail(void);
 
 #endif

@@ -2,9 +2,14 @@
 #include "model.h"
 
 #include "common.h"
+#include "interned.h"
+#include "progress.h"
 #include "reader.h"
+#include "replay.h"
 
 #include <stdlib.h>
+
+#define PROGRESS_STEP_BYTES (64 * KIB)
 
 static struct incident *incident_with_id(struct process *process, uint64_t id)
 {
@@ -26,45 +31,25 @@ static void *copy_of(const void *data, size_t bytes)
     return memcpy(allocate(bytes), data, bytes);
 }
 
-static struct device *device_of(struct process *process, int64_t ordinal)
-{
-    int index = account_index(ordinal);
-    if (!KNOWN(index))
-        return NULL;
-    if (!process->devices[index]) {
-        process->devices[index] = allocate(sizeof(struct device));
-        process->devices[index]->record = (struct device_record){
-            .ordinal = ordinal, .total_bytes = UNKNOWN, .baseline_bytes = UNKNOWN};
-    }
-    return process->devices[index];
-}
-
 static void note_time(struct process *process, uint64_t time_ns)
 {
     process->last_ns = max_of(process->last_ns, min_of((int64_t)time_ns, UNLIMITED));
 }
 
-/* A stack comes before its first use. One that damage took is counted as none. */
-static struct site_account *site_of(const struct process *process, struct device *device,
-                                    int64_t stack)
-{
-    size_t id = (uint64_t)stack <= process->stack_count ? stack : 0;
-    while (device->site_count <= id) {
-        struct site_account *site = APPEND(device->sites, device->site_count);
-        site->stack = site - device->sites;
-    }
-    return &device->sites[id];
-}
-
-static void read_site(struct process *process, const uint8_t *payload, size_t bytes)
+static void read_site(struct replay *replay, const uint8_t *payload, size_t bytes)
 {
     struct site_account site;
-    struct device *device;
-    if (!fields_decode(site_account_fields, &site, payload, bytes) ||
-        !(device = device_of(process, site.device)))
+    if (fields_decode(site_account_fields, &site, payload, bytes))
+        replay_site(replay, &site);
+}
+
+static void read_sample(struct replay *replay, const uint8_t *payload, size_t bytes)
+{
+    struct sample_record sample;
+    if (!fields_decode(sample_fields, &sample, payload, bytes))
         return;
-    site.settled_peak_bytes = device->account.peak_bytes;
-    *site_of(process, device, site.stack) = site;
+    note_time(replay->process, sample.time_ns);
+    replay_sample(replay, &sample);
 }
 
 static void read_host(struct process *process, const uint8_t *payload, size_t bytes)
@@ -74,19 +59,13 @@ static void read_host(struct process *process, const uint8_t *payload, size_t by
         process->host = process->last_host;
 }
 
-static void read_block(struct process *process, uint8_t type, const uint8_t *payload, size_t bytes)
+static void read_block(struct replay *replay, uint8_t type, const uint8_t *payload, size_t bytes)
 {
     const struct cuwhy_block *block = (const struct cuwhy_block *)payload;
-    struct device *device = bytes >= sizeof(*block) ? device_of(process, block->device) : NULL;
-    if (!device)
+    if (bytes < sizeof(*block))
         return;
-    note_time(process, block->time_ns);
-    site_apply(site_of(process, device, block->stack), &device->account, block,
-               type == CUWHY_RECORD_ALLOCATE ? 1 : -1);
-    if (type == CUWHY_RECORD_ALLOCATE)
-        account_add(&device->account, block);
-    else
-        account_remove(&device->account, block);
+    note_time(replay->process, block->time_ns);
+    replay_block(replay, block, type == CUWHY_RECORD_ALLOCATE);
 }
 
 static void read_tally(struct process *process, const uint8_t *payload, size_t bytes)
@@ -100,25 +79,47 @@ static void read_tally(struct process *process, const uint8_t *payload, size_t b
     note_time(process, tally->last_ns);
 }
 
-static void read_incident(struct process *process, const uint8_t *payload, size_t bytes)
+static void read_incident(struct replay *replay, const uint8_t *payload, size_t bytes)
 {
     const struct cuwhy_incident_prefix *prefix = (const struct cuwhy_incident_prefix *)payload;
     struct incident *incident =
-        bytes > sizeof(*prefix) ? incident_with_id(process, prefix->id) : NULL;
+        bytes > sizeof(*prefix) ? incident_with_id(replay->process, prefix->id) : NULL;
     if (!incident)
         return;
     free(incident->encoded);
     incident->encoded_bytes = bytes - sizeof(*prefix);
     incident->encoded = copy_of(prefix + 1, incident->encoded_bytes);
+    replay_incident(replay, incident);
 }
 
 static void read_stack(struct process *process, const uint8_t *payload, size_t bytes)
 {
     const uint64_t *words = (const uint64_t *)payload;
     size_t count = process->stack_count;
-    if (bytes > 8 && (!count || words[0] > process->stacks[count - 1].id))
-        *APPEND(process->stacks, process->stack_count) =
-            (struct frames){words[0], copy_of(words + 1, bytes - 8), bytes / 8 - 1};
+    if (bytes >= 8 && (!count || words[0] > process->stacks[count - 1].id))
+        *APPEND(process->stacks, process->stack_count) = (struct frames){
+            .id = words[0], .frames = intern(words + 1, bytes - 8), .depth = bytes / 8 - 1};
+}
+
+static void read_python_stack(struct process *process, const uint8_t *payload, size_t bytes)
+{
+    const uint64_t *words = (const uint64_t *)payload;
+    struct frames *stack = bytes > 8 ? FIND(process->stacks, process->stack_count, words[0]) : NULL;
+    if (!stack || stack->lines)
+        return;
+    stack->lines = intern(words + 1, bytes - 8);
+    stack->line_count = (bytes - 8) / sizeof(*stack->lines);
+    while (stack->line_count && !stack->lines[stack->line_count - 1])
+        stack->line_count--;
+}
+
+static void read_python_line(struct process *process, const uint8_t *payload, size_t bytes)
+{
+    struct python_line_record record;
+    if (fields_decode(python_line_fields, &record, payload, bytes) && record.id > 0)
+        *APPEND(process->lines, process->line_count) =
+            (struct python_line){record.id, intern_text(record.file), intern_text(record.function),
+                                 record.line, python_file_sort(record.file)};
 }
 
 static void read_module(struct process *process, const uint8_t *payload, size_t bytes)
@@ -127,20 +128,21 @@ static void read_module(struct process *process, const uint8_t *payload, size_t 
     size_t count = process->module_count;
     if (fields_decode(module_fields, &record, payload, bytes) && record.id > 0 &&
         (!count || (uint64_t)record.id > process->modules[count - 1].id))
-        *APPEND(process->modules, process->module_count) = (struct module_file){
-            record.id, need(strdup(record.path)), need(strdup(record.build_id))};
+        *APPEND(process->modules, process->module_count) =
+            (struct module_file){record.id, intern_text(record.path), intern_text(record.build_id),
+                                 module_sort_of(record.path)};
 }
 
-static void read_device(struct process *process, uint8_t type, const uint8_t *payload, size_t bytes)
+static void read_device(struct replay *replay, uint8_t type, const uint8_t *payload, size_t bytes)
 {
     struct device read;
     struct device *device;
     if (type == CUWHY_RECORD_DEVICE) {
         if (fields_decode(device_fields, &read.record, payload, bytes) &&
-            (device = device_of(process, read.record.ordinal)))
+            (device = replay_device(replay, read.record.ordinal)))
             device->record = read.record;
     } else if (fields_decode(account_fields, &read.account, payload, bytes) &&
-               (device = device_of(process, read.account.device))) {
+               (device = replay_device(replay, read.account.device))) {
         device->account = read.account;
     }
 }
@@ -165,27 +167,34 @@ static void read_libraries(struct process *process, const uint8_t *payload, size
     process->software = now;
 }
 
-static void read_record(struct process *process, const struct cuwhy_record *record)
+static void read_record(struct replay *replay, const struct cuwhy_record *record)
 {
+    struct process *process = replay->process;
     const uint8_t *payload = (const uint8_t *)(record + 1);
     size_t bytes = (size_t)record->words * 8;
     switch (record->type) {
     case CUWHY_RECORD_ALLOCATE:
     case CUWHY_RECORD_FREE:
-        return read_block(process, record->type, payload, bytes);
+        return read_block(replay, record->type, payload, bytes);
     case CUWHY_RECORD_TALLY:
         return read_tally(process, payload, bytes);
     case CUWHY_RECORD_INCIDENT:
-        return read_incident(process, payload, bytes);
+        return read_incident(replay, payload, bytes);
     case CUWHY_RECORD_STACK:
         return read_stack(process, payload, bytes);
     case CUWHY_RECORD_MODULE:
         return read_module(process, payload, bytes);
     case CUWHY_RECORD_DEVICE:
     case CUWHY_RECORD_ACCOUNT:
-        return read_device(process, record->type, payload, bytes);
+        return read_device(replay, record->type, payload, bytes);
     case CUWHY_RECORD_SITE:
-        return read_site(process, payload, bytes);
+        return read_site(replay, payload, bytes);
+    case CUWHY_RECORD_SAMPLE:
+        return read_sample(replay, payload, bytes);
+    case CUWHY_RECORD_PYTHON_LINE:
+        return read_python_line(process, payload, bytes);
+    case CUWHY_RECORD_PYTHON_STACK:
+        return read_python_stack(process, payload, bytes);
     case CUWHY_RECORD_HEADROOM:
         if (process->headroom_count < LINE_LIMIT)
             fields_decode(line_fields, &process->headroom[process->headroom_count++], payload,
@@ -198,7 +207,8 @@ static void read_record(struct process *process, const struct cuwhy_record *reco
     case CUWHY_RECORD_PROCESS:
         return (void)fields_decode(process_fields, &process->record, payload, bytes);
     case CUWHY_RECORD_CHECKPOINT:
-        return (void)fields_decode(checkpoint_fields, &process->checkpoint, payload, bytes);
+        fields_decode(checkpoint_fields, &process->checkpoint, payload, bytes);
+        return replay_checkpoint(replay);
     case CUWHY_RECORD_EXIT:
         return (void)fields_decode(exit_fields, &process->exit, payload, bytes);
     case CUWHY_RECORD_REAPED:
@@ -221,6 +231,25 @@ const char *process_peek(const char *path, struct process_record *record)
     return error;
 }
 
+static void read_records(struct process *process, struct reader *reader)
+{
+    struct replay replay = {.process = process};
+    int64_t told_bytes = 0;
+    progress_next_trace();
+    for (const struct cuwhy_record *record; (record = reader_next(reader));) {
+        replay.read_bytes = reader->good_offset;
+        read_record(&replay, record);
+        if (replay.read_bytes - told_bytes >= PROGRESS_STEP_BYTES) {
+            progress_read(replay.read_bytes - told_bytes);
+            told_bytes = replay.read_bytes;
+        }
+    }
+    progress_read(replay.read_bytes - told_bytes);
+    replay_finish(&replay);
+    if (process->line_count)
+        qsort(process->lines, process->line_count, sizeof(*process->lines), compare_ids);
+}
+
 const char *process_load(struct process *process, const char *path)
 {
     *process = (struct process){.path = need(strdup(path))};
@@ -233,19 +262,14 @@ const char *process_load(struct process *process, const char *path)
     fields_clear(reaped_fields, &process->reaped);
     struct reader reader;
     const char *error = reader_open(&reader, path);
-    for (const struct cuwhy_record *record; !error && (record = reader_next(&reader));)
-        read_record(process, record);
+    if (!error)
+        read_records(process, &reader);
     process->damaged_bytes = reader.damaged_bytes;
     process->good_bytes = reader.good_offset;
     process->is_cut = reader.is_cut;
     reader_close(&reader);
     note_time(process, max_of(process->exit.time_ns, process->checkpoint.time_ns));
     note_time(process, process->reaped.time_ns);
-    for (size_t i = 0; i < ACCOUNT_COUNT; i++) {
-        struct device *device = process->devices[i];
-        for (size_t site = 0; device && site < device->site_count; site++)
-            site_settle(&device->sites[site], &device->account);
-    }
     process_judge_all(process);
     return error;
 }
@@ -253,18 +277,31 @@ const char *process_load(struct process *process, const char *path)
 void process_free(struct process *process)
 {
     for (size_t i = 0; i < ACCOUNT_COUNT; i++) {
-        if (process->devices[i])
-            free(process->devices[i]->sites);
+        if (!process->devices[i])
+            continue;
+        free(process->devices[i]->steps.data);
+        free(process->devices[i]->samples.data);
         free(process->devices[i]);
     }
-    for (size_t i = 0; i < process->incident_count; i++)
+    for (size_t i = 0; i < process->incident_count; i++) {
         free(process->incidents[i].encoded);
-    for (size_t i = 0; i < process->stack_count; i++)
-        free(process->stacks[i].frames);
-    for (size_t i = 0; i < process->module_count; i++) {
-        free(process->modules[i].path);
-        free(process->modules[i].build_id);
+        intern_release(process->incidents[i].held.sites);
     }
+    for (size_t i = 0; i < process->stack_count; i++) {
+        intern_release(process->stacks[i].frames);
+        intern_release(process->stacks[i].lines);
+    }
+    for (size_t i = 0; i < process->module_count; i++) {
+        intern_release(process->modules[i].path);
+        intern_release(process->modules[i].build_id);
+    }
+    for (size_t i = 0; i < process->line_count; i++) {
+        intern_release(process->lines[i].file);
+        intern_release(process->lines[i].function);
+    }
+    intern_release(process->at_peak.sites);
+    intern_release(process->at_end.sites);
+    free(process->lines);
     free(process->incidents);
     free(process->stacks);
     free(process->modules);

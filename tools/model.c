@@ -3,11 +3,12 @@
 
 #include "common.h"
 #include "diagnosis/names.h"
+#include "named_stack.h"
 
 #include <stdlib.h>
 
-/* Incidents, stacks and modules each begin with a 64-bit ID. */
-static int compare_ids(const void *a, const void *b)
+/* Incidents, stacks, lines and modules each begin with a 64-bit ID. */
+int compare_ids(const void *a, const void *b)
 {
     uint64_t first = *(const uint64_t *)a;
     uint64_t second = *(const uint64_t *)b;
@@ -16,10 +17,14 @@ static int compare_ids(const void *a, const void *b)
 
 void *find_by_id(const void *array, size_t count, size_t size, uint64_t id)
 {
+    /* IDs count from 1, and in a whole trace none is missing. */
+    const char *likely = id - 1 < count ? (const char *)array + (id - 1) * size : NULL;
+    if (likely && compare_ids(&id, likely) == 0)
+        return (void *)likely;
     return count ? bsearch(&id, array, count, size, compare_ids) : NULL;
 }
 
-const struct finding *process_judge(const struct process *process, const struct incident *incident)
+static struct finding *judge(const struct process *process, const struct incident *incident)
 {
     static struct finding finding;
     struct earlier_evidence *earlier = &finding.evidence.earlier;
@@ -30,6 +35,41 @@ const struct finding *process_judge(const struct process *process, const struct 
         TEXT_COPY(earlier->cause, cause_id(root->cause));
     diagnose(&finding.evidence, &finding.verdict);
     return &finding;
+}
+
+/* The shim knows a native place only as module and offset. */
+static void name_site(const struct process *process, struct site *site,
+                      const struct verdict *verdict)
+{
+    if (!strstr(site->where, "+0x") ||
+        (!strstr(verdict->summary, site->where) && !strstr(verdict->detail, site->where) &&
+         !strstr(verdict->fix, site->where)))
+        return;
+    struct named_stack stack = stack_name(process, site->stack, NAME_OWN);
+    const struct frame *lead = stack.depth ? &stack.frames[stack.lead] : NULL;
+    if (lead && lead->function[0]) {
+        /* Its sentences say "at", so the line comes first, as Python's do. */
+        struct frame place = *lead;
+        char text[FRAME_TEXT_BYTES];
+        place.is_python = lead->file[0] != '\0';
+        frame_text(&place, text);
+        TEXT_COPY(site->where, text);
+        text_clean(site->where);
+    }
+    stack_free(&stack);
+}
+
+const struct finding *process_judge(const struct process *process, const struct incident *incident)
+{
+    struct finding *finding = judge(process, incident);
+    struct evidence *evidence = &finding->evidence;
+    struct site *sites[] = {&evidence->site, &evidence->own.handle_site, &evidence->misplaced.made,
+                            &evidence->start.init_site,
+                            evidence->own.site_count ? evidence->own.sites : NULL};
+    for (size_t i = 0; i < COUNT_OF(sites) && sites[i]; i++)
+        name_site(process, sites[i], &finding->verdict);
+    diagnose(evidence, &finding->verdict);
+    return finding;
 }
 
 static void drop_incidents_without_evidence(struct process *process)
@@ -58,7 +98,10 @@ void process_judge_all(struct process *process)
     for (size_t i = 0; i < process->incident_count; i++) {
         struct incident *incident = &process->incidents[i];
         const struct cuwhy_tally *tally = &incident->tally;
-        const struct finding *finding = process_judge(process, incident);
+        const struct finding *finding = judge(process, incident);
+        incident->device = finding->evidence.call.purpose == PURPOSE_HOST_MEMORY
+                               ? HOST_ACCOUNT
+                               : account_index(finding->evidence.device.ordinal);
         incident->cause = finding->verdict.cause;
         incident->follows = finding->verdict.follows ? finding->evidence.earlier.id : 0;
         if (incident_outcome(incident) == OUTCOME_FAILED)

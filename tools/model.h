@@ -2,6 +2,7 @@
 #ifndef TOOLS_MODEL_H
 #define TOOLS_MODEL_H
 
+#include "diagnosis/python_files.h"
 #include "diagnosis/verdict.h"
 #include "ledger/accounts.h"
 #include "trace/records.h"
@@ -12,31 +13,79 @@ enum outcome {
     OUTCOME_RECOVERED,
 };
 
+/* What one stack held on one device. holdings.h is the way to read these. */
+struct held {
+    int64_t bytes;
+    int64_t implied_bytes;
+    int64_t blocks;
+    uint32_t stack;
+    uint16_t device; /* an account's index */
+    uint16_t owner;
+};
+
+struct snapshot {
+    const struct held *sites; /* NULL if that moment was not kept */
+    size_t count;
+};
+
+/* timeline.h is the way to read these. */
+struct packed_series {
+    uint8_t *data;
+    size_t count;
+};
+
 struct incident {
     struct cuwhy_tally tally;
     uint8_t *encoded; /* its latest evidence */
     size_t encoded_bytes;
     enum cause cause;
     int64_t follows;
+    int device; /* the index of the account that it is about, or UNKNOWN */
+    struct snapshot held;
 };
 
+/* Equal for stacks that have the same line there, in any process. */
+struct stack_keys {
+    uint64_t lead;
+    uint64_t caller;
+};
+
+/* named_stack.h is the way to read these three. */
 struct frames {
     uint64_t id;
-    uint64_t *frames;
+    const uint64_t *frames;
     size_t depth;
+    const uint32_t *lines; /* of Python, innermost first */
+    size_t line_count;
+    struct stack_keys keys; /* 0 until they are asked for */
+};
+
+struct python_line {
+    uint64_t id;
+    const char *file;
+    const char *function;
+    int64_t line;
+    enum python_file sort;
+};
+
+enum module_sort {
+    MODULE_OWN,
+    MODULE_FRAMEWORK, /* or the system's, or one of CUDA's libraries */
+    MODULE_INTERPRETER,
 };
 
 struct module_file {
     uint64_t id;
-    char *path;
-    char *build_id;
+    const char *path;
+    const char *build_id;
+    enum module_sort sort;
 };
 
 struct device {
     struct device_record record;
     struct account account;
-    struct site_account *sites; /* by stack ID; most have nothing */
-    size_t site_count;
+    struct packed_series steps;
+    struct packed_series samples;
 };
 
 struct process {
@@ -46,13 +95,17 @@ struct process {
     struct host_evidence host; /* at the start */
     struct host_evidence last_host;
     struct device *devices[ACCOUNT_COUNT]; /* NULL where unused */
-    /* These three are in the order of their IDs. */
+    /* These four are in the order of their IDs. */
     struct incident *incidents;
     size_t incident_count;
     struct frames *stacks;
     size_t stack_count;
     struct module_file *modules;
     size_t module_count;
+    struct python_line *lines;
+    size_t line_count;
+    struct snapshot at_peak; /* each device at its own */
+    struct snapshot at_end;
 
     struct line headroom[LINE_LIMIT]; /* what was done to keep it */
     int64_t headroom_count;
@@ -97,6 +150,8 @@ const struct finding *process_judge(const struct process *process, const struct 
  */
 #define OUT_OF_TURN_LIMIT 1024
 void process_judge_all(struct process *process);
+enum module_sort module_sort_of(const char *path);
+int compare_ids(const void *a, const void *b);
 void *find_by_id(const void *array, size_t count, size_t size, uint64_t id);
 #define FIND(array, count, id) find_by_id(array, count, sizeof(*(array)), id)
 

@@ -11,11 +11,17 @@
 struct page {
     FILE *out;
     struct block block; /* what is not yet flushed */
+    bool shows_all;     /* every site, where a few are the rule */
     char text[2 * BLOCK_BYTES];
 };
 
+/* COLUMNS, or the terminal's width, or 80. */
+size_t page_width(FILE *out);
+/* No line is longer than `width`, unless that is 0. */
 void page_open(struct page *page, FILE *out, size_t width);
 void page_flush(struct page *page);
+/* A row of a table: `text` starts at column `indent`, and wraps to there. */
+void page_row(struct page *page, const char *head, size_t indent, const char *text);
 /* A line in bold, after an empty one unless it is the first. */
 void page_title(struct page *page, bool first, const char *format, ...) PRINTF_LIKE(3);
 
@@ -33,9 +39,20 @@ void render_ending(const struct process *process, char *buffer, size_t size);
 /* render_memory.c */
 void render_memory(struct page *page, const struct process *process);
 void render_libraries(struct page *page, const struct process *process);
-/* Up to `limit` frames from the first outside CUDA. Nothing if the trace lacks that stack. */
-void render_stack(struct page *page, const struct process *process, const char *label,
-                  int64_t stack, size_t limit);
+
+/* render_stack.c: the leading line and its callers, up to `limit` lines; with SIZE_MAX, every
+ * frame. Nothing if the trace lacks that stack. */
+void render_stack(struct page *page, const struct process *process, const char *label, int64_t id,
+                  size_t limit);
+
+/* render_sites.c */
+void render_sites(struct page *page, const struct process *process, const struct device *device);
+/* One line for a verdict: the place that held the most then, if that was much of the device. */
+void render_top_site(struct page *page, const struct process *process,
+                     const struct incident *incident);
+
+/* render_timeline.c */
+void render_timeline(struct page *page, const struct process *process, const struct device *device);
 
 /* render_json.c */
 void render_json(const struct runs *runs);

@@ -3,24 +3,9 @@
 
 #include "diagnosis/names.h"
 #include "diagnosis/occupancy.h"
-#include "json.h"
-#include "symbols.h"
+#include "json_memory.h"
 
 /* clang-format off */
-
-static json_t *stack_json(const struct process *process, int64_t id)
-{
-    const struct frames *stack = process_stack(process, id);
-    if (!stack)
-        return json_null();
-    json_t *frames = json_array();
-    for (size_t i = 0; i < stack->depth; i++) {
-        char name[FRAME_TEXT_BYTES];
-        symbols_name_frame(process, stack->frames[i], name);
-        json_array_append_new(frames, json_text(name));
-    }
-    return frames;
-}
 
 static json_t *holders_json(const struct evidence *evidence)
 {
@@ -123,6 +108,7 @@ static json_t *incident_json(const struct process *process, const struct inciden
     const struct evidence *evidence = &finding->evidence;
     const struct verdict *verdict = &finding->verdict;
     const struct cuwhy_tally *tally = &incident->tally;
+    const struct device *device = incident_device(process, incident);
     return JSON_OBJECT(
         "id", json_known((int64_t)tally->id),
         "call", json_text(evidence->call.name),
@@ -149,11 +135,14 @@ static json_t *incident_json(const struct process *process, const struct inciden
         "last_kernels", lines_json(evidence->fault.kernels, evidence->fault.kernel_count),
         "device", device_json(evidence),
         "host", host_json(&evidence->host),
-        "stack", stack_json(process, evidence->site.stack));
+        "held", device ? json_holdings(process, holdings_at_incident(device, incident)) : json_null(),
+        "line", json_line(process, evidence->site.stack),
+        "stack", json_stack(process, evidence->site.stack));
 }
 
-static json_t *account_json(const struct process *process, const struct account *account)
+static json_t *account_json(const struct process *process, const struct device *device)
 {
+    const struct account *account = &device->account;
     json_t *owners = json_array();
     for (const struct owner_account *at = account->owners; at < account->owners + account->owner_count; at++)
         json_array_append_new(owners, JSON_OBJECT(
@@ -168,14 +157,17 @@ static json_t *account_json(const struct process *process, const struct account 
             "bytes", json_known(at->bytes),
             "count", json_known(at->count),
             "owner", json_text(owner_id(at->owner)),
-            "stack", stack_json(process, at->stack)));
+            "line", json_line(process, at->stack),
+            "stack", json_stack(process, at->stack)));
     return JSON_OBJECT(
         "peak_bytes", json_known(account->peak_bytes),
         "live_bytes", json_known(account->live_bytes),
         "allocations", json_known(account->allocations),
         "live_allocations", json_known(account->live_blocks),
         "owners", owners,
-        "largest", largest);
+        "largest", largest,
+        "at_peak", json_holdings(process, holdings_at_peak(process, device)),
+        "at_end", json_holdings(process, holdings_at_end(process, device)));
 }
 
 static json_t *devices_json(const struct process *process)
@@ -192,7 +184,8 @@ static json_t *devices_json(const struct process *process)
             "total_bytes", json_known(device->record.total_bytes),
             "managed_peak_bytes", json_known(device->account.managed_peak_bytes),
             "managed_live_bytes", json_known(device->account.managed_bytes));
-        json_object_update_new(object, account_json(process, &device->account));
+        json_object_update_new(object, account_json(process, device));
+        json_object_set_new(object, "timeline", json_timeline(process, device));
         json_array_append_new(devices, object);
     }
     return devices;
@@ -219,7 +212,7 @@ static json_t *libraries_json(const struct software_evidence *software)
 
 static json_t *process_json(const struct process *process)
 {
-    static const struct account none;
+    static const struct device none = {.record = {.ordinal = CUWHY_DEVICE_HOST}};
     const struct process_record *record = &process->record;
     const struct device *host = process->devices[HOST_ACCOUNT];
     json_t *incidents = json_array();
@@ -236,10 +229,13 @@ static json_t *process_json(const struct process *process)
         "complete", json_boolean(process_is_complete(process)),
         "damaged_bytes", json_known(process->damaged_bytes),
         "failures_without_evidence", json_known(process->failures_without_evidence),
+        "folded_seconds", json_seconds(process->checkpoint.time_ns),
+        "folded_allocations", json_known(max_of(process->checkpoint.folded_blocks, 0)),
+        "folded_bytes", json_known(max_of(process->checkpoint.folded_bytes, 0)),
         "exit_status", json_known(process_exit_status(process)),
         "signal", json_known(process->reaped.signal),
         "devices", devices_json(process),
-        "pinned", account_json(process, host ? &host->account : &none),
+        "pinned", account_json(process, host ? host : &none),
         "incidents", incidents,
         "headroom", lines_json(process->headroom, process->headroom_count),
         "cuda_version", json_version(process->software.cuda_version),
@@ -269,7 +265,6 @@ static json_t *verdict_json(const struct run *run)
 void render_json(const struct runs *runs)
 {
     const struct run *failed = NULL;
-    json_t *processes = json_array();
     json_t *run_list = json_array();
     for (const struct run *run = runs->runs; run < runs->runs + runs->count; run++) {
         if (!failed && (run->culprit || run->victim))
@@ -277,14 +272,17 @@ void render_json(const struct runs *runs)
         json_array_append_new(run_list, JSON_OBJECT(
             "run", json_text(run->processes[0].record.run),
             "verdict", verdict_json(run)));
-        for (size_t i = 0; i < run->process_count; i++)
-            json_array_append_new(processes, process_json(&run->processes[i]));
     }
-    json_print(JSON_OBJECT(
+    json_print_head(JSON_OBJECT(
         "schema", json_integer(JSON_SCHEMA),
         "verdict", verdict_json(failed),
-        "runs", run_list,
-        "processes", processes));
+        "runs", run_list), "processes");
+    size_t count = 0;
+    for (const struct run *run = runs->runs; run < runs->runs + runs->count; run++) {
+        for (size_t i = 0; i < run->process_count; i++)
+            json_print_item(process_json(&run->processes[i]), count++);
+    }
+    json_print_tail();
 }
 
 /* clang-format on */

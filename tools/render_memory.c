@@ -2,26 +2,11 @@
 #include "render.h"
 
 #include "diagnosis/names.h"
-#include "symbols.h"
+#include "named_stack.h"
 
 #include <inttypes.h>
 
-#define LARGEST_SHOWN 5
-
-void render_stack(struct page *page, const struct process *process, const char *label,
-                  int64_t stack, size_t limit)
-{
-    const struct frames *frames = process_stack(process, stack);
-    size_t first = frames ? symbols_first_own_frame(process, frames) : 0;
-    for (size_t i = first; frames && i < frames->depth && i - first < limit; i++) {
-        char name[FRAME_TEXT_BYTES];
-        symbols_name_frame(process, frames->frames[i], name);
-        block_line(&page->block, i == first ? label : "", "%s", name);
-        page_flush(page);
-        if (text_starts_with(name, "main "))
-            break;
-    }
-}
+#define LARGEST_SHOWN 3
 
 static void show_owners(struct page *page, const struct account *account)
 {
@@ -41,20 +26,20 @@ static void show_owners(struct page *page, const struct account *account)
 static void show_largest(struct page *page, const struct process *process,
                          const struct account *account)
 {
-    for (int64_t i = 0; i < account->largest_count && i < LARGEST_SHOWN; i++) {
+    for (int64_t i = 0; i < account->largest_count && (i < LARGEST_SHOWN || page->shows_all); i++) {
         const struct large_allocation *large = &account->largest[i];
         char line[FRAME_TEXT_BYTES + 80] = "";
         TEXT_SET(line, "%s", BYTES(large->bytes));
         if (large->count > 1)
             TEXT_APPEND(line, ", %" PRId64 " times", large->count);
         TEXT_APPEND(line, ", %s", owner_name(large->owner));
-        const struct frames *stack = process_stack(process, large->stack);
-        if (stack) {
+        struct named_stack stack = stack_name(process, large->stack, NAME_OWN);
+        if (stack.depth) {
             char name[FRAME_TEXT_BYTES];
-            symbols_name_frame(process, stack->frames[symbols_first_own_frame(process, stack)],
-                               name);
+            frame_text(&stack.frames[stack.lead], name);
             TEXT_APPEND(line, ": %s", name);
         }
+        stack_free(&stack);
         block_line(&page->block, i ? "" : "largest", "%s", line);
     }
 }
@@ -83,6 +68,9 @@ void render_memory(struct page *page, const struct process *process)
         if (account->peak_bytes > 0)
             show_owners(page, account);
         show_largest(page, process, account);
+        if (index != HOST_ACCOUNT)
+            render_timeline(page, process, device);
+        render_sites(page, process, device);
     }
 }
 

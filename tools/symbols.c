@@ -1,21 +1,43 @@
 #include "symbols.h"
 
+#include "binaries.h"
 #include "common.h"
-#include "diagnosis/names.h"
+#include "interned.h"
+#include "progress.h"
 
-#include <elfutils/libdwfl.h>
-#include <inttypes.h>
+#include <dwarf.h>
+#include <search.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+
+#define NAME_BYTES 4096
+#define NESTING_LIMIT 256
 
 char *__cxa_demangle(const char *name, char *buffer, size_t *length, int *status);
 
-/* Each file is opened once, however many processes had it. */
-static struct binary {
-    char *key;
+struct function {
+    uint64_t start;
+    uint64_t size;
+    const char *name;
+    int rank; /* among names for one address */
+};
+
+/* Each file is opened once, and each offset looked up once, however many processes had them. */
+struct binary {
+    const char *path; /* these two are interned, so equal texts have equal addresses */
+    const char *build_id;
     Dwfl_Module *module; /* NULL if it can't be trusted */
-} * binaries;
-static size_t binary_count;
+    bool has_functions;
+    struct function *functions; /* by address: libdw's own search reads every symbol each time */
+    size_t function_count;
+    void *answers; /* a tree */
+};
+
+struct answer {
+    uint64_t offset;
+    struct source_places found;
+};
+
+static void *binaries; /* a tree */
 
 void symbols_demangle(char *name, size_t size)
 {
@@ -41,94 +63,218 @@ static void drop_parameters(char *name)
     }
 }
 
-static bool has_build_id(Dwfl_Module *module, const char *expected)
+/* A template function's name starts with its return type. */
+static const char *past_return_type(const char *name)
 {
-    const unsigned char *bits;
-    GElf_Addr address;
-    int length = dwfl_module_build_id(module, &bits, &address);
-    char found[80] = "";
-    for (int i = 0; i < length; i++)
-        TEXT_APPEND(found, "%02x", bits[i]);
-    return strcmp(found, expected) == 0;
+    const char *start = name;
+    if (!text_ends_with(name, ">") || strstr(name, "operator"))
+        return name;
+    int depth = 0;
+    for (const char *at = name; *at; at++) {
+        depth += (strchr("<({[", *at) != NULL) - (strchr(">)}]", *at) != NULL);
+        if (*at == ' ' && depth == 0)
+            start = at + 1;
+    }
+    return start;
 }
 
-static Dwfl_Module *open_binary(const struct module_file *file)
+static const char *function_text(const char *symbol)
 {
-    static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo,
-                                             .section_address = dwfl_offline_section_address};
-    struct stat status;
-    if (!file->build_id[0] || stat(file->path, &status) != 0 || !S_ISREG(status.st_mode))
-        return NULL;
-    /* A report asks no server for debug files. */
-    unsetenv("DEBUGINFOD_URLS");
-    Dwfl *session = dwfl_begin(&callbacks);
-    Dwfl_Module *module = session ? dwfl_report_elf(session, "", file->path, -1, 0, true) : NULL;
-    if (module && dwfl_report_end(session, NULL, NULL) == 0 && has_build_id(module, file->build_id))
-        return module;
-    dwfl_end(session);
+    char name[NAME_BYTES];
+    TEXT_COPY(name, symbol);
+    /* What follows is the compiler's (.cold, .isra.0) or the linker's (@GLIBC_2.34). */
+    if (name[0])
+        name[1 + strcspn(name + 1, ".@")] = '\0';
+    symbols_demangle(name, sizeof(name));
+    drop_parameters(name);
+    text_clean(name);
+    return intern_text(past_return_type(name));
+}
+
+static const char *file_text(const char *path)
+{
+    char clean[NAME_BYTES];
+    TEXT_COPY(clean, path ? path : "");
+    text_clean(clean);
+    return intern_text(clean);
+}
+
+static int compare_binaries(const void *a, const void *b)
+{
+    return memcmp(a, b, offsetof(struct binary, module));
+}
+
+static struct binary *binary_of(const struct module_file *file)
+{
+    struct binary wanted = {.path = file->path, .build_id = file->build_id};
+    struct binary **slot = need(tsearch(&wanted, &binaries, compare_binaries));
+    if (*slot == &wanted) {
+        *slot = allocate(sizeof(wanted));
+        **slot = (struct binary){.path = intern_text(file->path),
+                                 .build_id = intern_text(file->build_id),
+                                 .module = binaries_open(file->path, file->build_id)};
+    }
+    return *slot;
+}
+
+bool symbols_have_binary(const struct module_file *module)
+{
+    return binary_of(module)->module != NULL;
+}
+
+static int compare_functions(const void *a, const void *b)
+{
+    const struct function *first = a;
+    const struct function *second = b;
+    if (first->start != second->start)
+        return first->start < second->start ? -1 : 1;
+    return first->rank - second->rank;
+}
+
+static void list_functions(struct binary *binary)
+{
+    binary->has_functions = true;
+    int count = dwfl_module_getsymtab(binary->module);
+    for (int i = 1; i < count; i++) {
+        GElf_Sym symbol;
+        GElf_Addr address;
+        GElf_Word section;
+        const char *name =
+            dwfl_module_getsym_info(binary->module, i, &symbol, &address, &section, NULL, NULL);
+        int type = name ? GELF_ST_TYPE(symbol.st_info) : STT_NOTYPE;
+        if ((type == STT_FUNC || type == STT_GNU_IFUNC) && name[0] && symbol.st_size &&
+            section != SHN_UNDEF)
+            *APPEND(binary->functions, binary->function_count) = (struct function){
+                address, symbol.st_size, name, GELF_ST_BIND(symbol.st_info) != STB_LOCAL};
+    }
+    if (binary->function_count)
+        qsort(binary->functions, binary->function_count, sizeof(struct function),
+              compare_functions);
+}
+
+/* In a stripped file the nearest symbol is often another function's, so its size must reach. */
+static const char *symbol_at(struct binary *binary, uint64_t address)
+{
+    if (!binary->has_functions)
+        list_functions(binary);
+    size_t low = 0;
+    for (size_t high = binary->function_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (binary->functions[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const struct function *function = low ? &binary->functions[low - 1] : NULL;
+    return function && address - function->start < function->size ? function->name : NULL;
+}
+
+/* Clang writes no table of address ranges, and libdw then finds nothing or a neighbour. */
+static Dwarf_Die *unit_at(Dwfl_Module *module, Dwarf_Addr address, Dwarf_Addr *bias)
+{
+    Dwarf_Die *unit = dwfl_module_addrdie(module, address, bias);
+    if (unit && dwarf_haspc(unit, address - *bias) == 1)
+        return unit;
+    for (unit = NULL; (unit = dwfl_module_nextcu(module, unit, bias));) {
+        if (dwarf_haspc(unit, address - *bias) == 1)
+            return unit;
+    }
     return NULL;
 }
 
-static Dwfl_Module *binary_of(const struct module_file *file)
+/* Lists the functions around an address, outermost first. */
+static void find_functions(Dwarf_Die *scope, Dwarf_Addr address, int depth, Dwarf_Die **found,
+                           size_t *count)
 {
-    char *key = format_text("%s %s", file->build_id, file->path);
-    for (size_t i = 0; i < binary_count; i++) {
-        if (strcmp(binaries[i].key, key) == 0) {
-            free(key);
-            return binaries[i].module;
-        }
-    }
-    Dwfl_Module *module = open_binary(file);
-    *APPEND(binaries, binary_count) = (struct binary){key, module};
-    return module;
-}
-
-void symbols_name_frame(const struct process *process, uint64_t frame, char *buffer)
-{
-    const struct module_file *file = process_module(process, CUWHY_FRAME_MODULE(frame));
-    Dwfl_Module *module = file ? binary_of(file) : NULL;
-    /* A return address is just past the call, which may be the function's last instruction. */
-    Dwarf_Addr address = CUWHY_FRAME_OFFSET(frame) - 1;
-    GElf_Off offset = 0;
-    GElf_Sym symbol = {0};
-    const char *name =
-        module ? dwfl_module_addrinfo(module, address, &offset, &symbol, NULL, NULL, NULL) : NULL;
-    buffer[0] = '\0';
-    if (!name || offset >= symbol.st_size) {
-        text_append(buffer, FRAME_TEXT_BYTES, "%s+%#" PRIx64,
-                    file ? text_base_name(file->path) : "", CUWHY_FRAME_OFFSET(frame));
+    Dwarf_Die child;
+    size_t before = *count;
+    if (depth == NESTING_LIMIT || dwarf_child(scope, &child) != 0)
         return;
-    }
-    char plain[4096];
-    TEXT_COPY(plain, name);
-    symbols_demangle(plain, sizeof(plain));
-    drop_parameters(plain);
-    int number = 0;
-    Dwfl_Line *line = dwfl_module_getsrc(module, address);
-    const char *source = line ? dwfl_lineinfo(line, NULL, &number, NULL, NULL, NULL) : NULL;
-    if (source)
-        text_append(buffer, FRAME_TEXT_BYTES, "%.200s at %s:%d", plain, text_base_name(source),
-                    number);
-    else
-        text_append(buffer, FRAME_TEXT_BYTES, "%.200s in %s", plain, text_base_name(file->path));
-    text_clean(buffer);
+    do {
+        int tag = dwarf_tag(&child);
+        bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
+        bool is_around =
+            (is_function || tag == DW_TAG_lexical_block) && dwarf_haspc(&child, address) == 1;
+        if (is_around && is_function)
+            *APPEND(*found, *count) = child;
+        if (is_around || tag == DW_TAG_namespace)
+            find_functions(&child, address, depth + 1, found, count);
+    } while (*count == before && dwarf_siblingof(&child, &child) == 0);
 }
 
-size_t symbols_first_own_frame(const struct process *process, const struct frames *stack)
+static const char *name_of_die(Dwarf_Die *die)
 {
-    for (size_t i = 0; i < stack->depth; i++) {
-        const struct module_file *file =
-            process_module(process, CUWHY_FRAME_MODULE(stack->frames[i]));
-        if (!file || KNOWN(library_of_path(file->path)))
-            continue;
-        /* A static cudart lies in the program's own file, and only its names give it away. */
-        char name[FRAME_TEXT_BYTES];
-        symbols_name_frame(process, stack->frames[i], name);
-        bool is_cudart = text_starts_with(name, "libcudart_static_") ||
-                         text_starts_with(name, "__cudart") || text_starts_with(name, "cudart::") ||
-                         (text_starts_with(name, "cuda") && name[4] >= 'A' && name[4] <= 'Z');
-        if (!is_cudart)
-            return i;
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+    return name ? name : dwarf_formstring(dwarf_attr_integrate(die, DW_AT_name, &attribute));
+}
+
+static struct source_place call_place(Dwarf_Die *unit, Dwarf_Die *inlined)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word file;
+    Dwarf_Word line;
+    Dwarf_Files *files;
+    if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file) != 0 ||
+        dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line) != 0 ||
+        dwarf_getsrcfiles(unit, &files, NULL) != 0)
+        return (struct source_place){.file = "", .line = UNKNOWN};
+    return (struct source_place){.file = file_text(dwarf_filesrc(files, file, NULL, NULL)),
+                                 .line = line ? (int64_t)line : UNKNOWN};
+}
+
+static struct source_places look_up(struct binary *binary, Dwarf_Addr address)
+{
+    struct source_places found = {0};
+    struct source_place place = {.file = "", .line = UNKNOWN};
+    Dwarf_Die *functions = NULL;
+    size_t count = 0;
+    Dwarf_Addr bias = 0;
+    Dwarf_Die *unit = unit_at(binary->module, address, &bias);
+    if (unit) {
+        find_functions(unit, address - bias, 0, &functions, &count);
+        Dwarf_Line *line = dwarf_getsrc_die(unit, address - bias);
+        int number = 0;
+        if (line && dwarf_lineno(line, &number) == 0)
+            place = (struct source_place){.file = file_text(dwarf_linesrc(line, NULL, NULL)),
+                                          .line = number > 0 ? number : UNKNOWN};
     }
-    return 0;
+    for (; count > 1; count--) {
+        const char *name = name_of_die(&functions[count - 1]);
+        place.function = function_text(name ? name : "(inlined)");
+        *APPEND(found.places, found.count) = place;
+        place = call_place(unit, &functions[count - 1]);
+    }
+    /* The symbol has the namespace and class even where the debug information leaves them out. */
+    const char *name = symbol_at(binary, address);
+    name = name || !count ? name : name_of_die(&functions[0]);
+    if (name) {
+        place.function = function_text(name);
+        *APPEND(found.places, found.count) = place;
+    }
+    free(functions);
+    return found;
+}
+
+static int compare_answers(const void *a, const void *b)
+{
+    uint64_t first = ((const struct answer *)a)->offset;
+    uint64_t second = ((const struct answer *)b)->offset;
+    return (first > second) - (first < second);
+}
+
+struct source_places symbols_find(const struct module_file *module, uint64_t offset)
+{
+    struct binary *binary = binary_of(module);
+    if (!binary->module)
+        return (struct source_places){0};
+    struct answer wanted = {.offset = offset};
+    struct answer **slot = need(tsearch(&wanted, &binary->answers, compare_answers));
+    if (*slot == &wanted) {
+        progress_naming(binary->path);
+        *slot = allocate(sizeof(wanted));
+        /* A return address is just past the call, which may be the function's last instruction. */
+        **slot = (struct answer){offset, look_up(binary, offset - 1)};
+    }
+    return (*slot)->found;
 }

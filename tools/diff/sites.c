@@ -4,6 +4,8 @@
 
 #include "common.h"
 #include "diagnosis/names.h"
+#include "holdings.h"
+#include "named_stack.h"
 #include "symbols.h"
 
 #include <stdlib.h>
@@ -29,30 +31,25 @@ struct tally {
     int64_t stack;    /* BAD's largest with this key */
     int64_t owner;
     int64_t stack_bytes;
+    bool is_estimate;
+    bool is_function; /* of Python, whose lines have moved */
 };
 
 struct census {
     const struct process *processes[2];
+    bool by_python;        /* a trace of an older release has no such lines */
     enum grain *grains[2]; /* by index of module */
     struct tally *tallies;
     size_t count;
 };
-
-static bool has_name(const char *frame)
-{
-    return !strstr(frame, "+0x");
-}
 
 static bool can_be_named(const struct process *process, const struct module_file *module)
 {
     for (size_t s = 0; s < process->stack_count; s++) {
         const struct frames *stack = &process->stacks[s];
         for (size_t i = 0; i < stack->depth; i++) {
-            char name[FRAME_TEXT_BYTES];
-            if (CUWHY_FRAME_MODULE(stack->frames[i]) != module->id)
-                continue;
-            symbols_name_frame(process, stack->frames[i], name);
-            return has_name(name);
+            if (CUWHY_FRAME_MODULE(stack->frames[i]) == module->id)
+                return symbols_find(module, CUWHY_FRAME_OFFSET(stack->frames[i])).count > 0;
         }
     }
     return false;
@@ -74,44 +71,110 @@ static enum grain decide_grain(const struct process *own, const struct module_fi
     return GRAIN_FUNCTION;
 }
 
-static uint64_t mix_frame(struct census *census, int side, uint64_t frame, uint64_t key)
+static enum grain grain_of(struct census *census, int side, const struct frame *frame)
 {
     const struct process *process = census->processes[side];
-    const struct module_file *module = process_module(process, CUWHY_FRAME_MODULE(frame));
-    if (!module)
-        return key;
-    enum grain *grain = &census->grains[side][module - process->modules];
-    if (*grain == GRAIN_UNDECIDED)
-        *grain = decide_grain(process, module, census->processes[!side]);
-    char name[FRAME_TEXT_BYTES];
-    symbols_name_frame(process, frame, name);
-    if (*grain == GRAIN_FILE || (*grain == GRAIN_FUNCTION && !has_name(name)))
-        return text_hash(key, text_base_name(module->path));
-    char *place = strstr(name, " at ") ? strstr(name, " at ") : strstr(name, " in ");
-    if (*grain == GRAIN_FUNCTION && place)
-        *place = '\0';
-    return text_hash(key, name);
+    for (size_t i = 0; i < process->module_count; i++) {
+        enum grain *grain = &census->grains[side][i];
+        if (process->modules[i].path != frame->module)
+            continue;
+        if (*grain == GRAIN_UNDECIDED)
+            *grain = decide_grain(process, &process->modules[i], census->processes[!side]);
+        return *grain;
+    }
+    return GRAIN_FILE;
 }
 
-static struct tally *count_site(struct census *census, int side, int64_t id, int64_t owner,
-                                int64_t bytes)
+/* By the user's own native frames or, if it has none, by those up to the interpreter. */
+static uint64_t native_key(struct census *census, int side, const struct named_stack *stack)
 {
-    const struct frames *stack = process_stack(census->processes[side], id);
-    size_t first = stack ? symbols_first_own_frame(census->processes[side], stack) : 0;
+    size_t depth = 0;
+    bool has_own = false;
+    for (; depth < stack->depth && !stack->frames[depth].is_python &&
+           module_sort_of(stack->frames[depth].module) != MODULE_INTERPRETER;
+         depth++)
+        has_own |= !stack->frames[depth].is_framework;
     uint64_t key = 0;
-    for (size_t i = first; stack && i < stack->depth && i - first < FRAMES_MATCHED; i++)
-        key = mix_frame(census, side, stack->frames[i], key);
+    char before[FRAME_TEXT_BYTES] = "";
+    for (size_t i = 0, matched = 0; i < depth && matched < FRAMES_MATCHED; i++) {
+        const struct frame *frame = &stack->frames[i];
+        if (has_own ? frame->is_framework : KNOWN(library_of_path(frame->module)))
+            continue;
+        enum grain grain = grain_of(census, side, frame);
+        char name[FRAME_TEXT_BYTES];
+        if (grain == GRAIN_LINE)
+            frame_text(frame, name);
+        else if (grain == GRAIN_FUNCTION && frame->function[0])
+            TEXT_COPY(name, frame->function);
+        else
+            TEXT_COPY(name, text_base_name(frame->module));
+        /* Without names, nobody knows how many frames were inlined. */
+        if (strcmp(name, before) != 0) {
+            key = text_hash(key, name);
+            matched++;
+        }
+        TEXT_COPY(before, name);
+    }
+    return key;
+}
+
+static bool is_in_function(const struct python_line *line, const struct frame *frame)
+{
+    /* Interned texts that are equal have one address. The two runs' folders may differ. */
+    return line->function == frame->function &&
+           strcmp(text_base_name(line->file), text_base_name(frame->file)) == 0;
+}
+
+/* Whether every line that one run has seen of a function is also among the other's. */
+static bool has_all_lines(const struct process *one, const struct process *other,
+                          const struct frame *frame)
+{
+    for (const struct python_line *line = one->lines; line < one->lines + one->line_count; line++) {
+        bool is_found = !is_in_function(line, frame);
+        for (size_t i = 0; i < other->line_count && !is_found; i++)
+            is_found =
+                other->lines[i].line == line->line && is_in_function(&other->lines[i], frame);
+        if (!is_found)
+            return false;
+    }
+    return true;
+}
+
+/* A script has no build ID. Where each run has lines that the other lacks, it was edited. */
+static bool lines_have_moved(const struct census *census, const struct frame *frame)
+{
+    return !has_all_lines(census->processes[0], census->processes[1], frame) &&
+           !has_all_lines(census->processes[1], census->processes[0], frame);
+}
+
+static struct tally *count_site(struct census *census, int side, const struct holding *site)
+{
+    struct named_stack stack =
+        stack_name(census->processes[side], site->stack, census->by_python ? NAME_OWN : NAME_ALL);
+    const struct frame *lead = stack.depth ? &stack.frames[stack.lead] : NULL;
+    bool is_function = false;
+    uint64_t key;
+    if (census->by_python && lead && lead->is_python) {
+        is_function = lines_have_moved(census, lead);
+        key = text_hash(text_hash(is_function ? 0 : lead->line, text_base_name(lead->file)),
+                        lead->function);
+    } else {
+        key = native_key(census, side, &stack);
+    }
+    stack_free(&stack);
     size_t at = 0;
     while (at < census->count && census->tallies[at].key != key)
         at++;
     if (at == census->count)
         APPEND(census->tallies, census->count)->key = key;
     struct tally *tally = &census->tallies[at];
-    tally->bytes[side] += bytes;
-    if (side && bytes > tally->stack_bytes) {
-        tally->stack = id;
-        tally->owner = owner;
-        tally->stack_bytes = bytes;
+    tally->bytes[side] += site->bytes;
+    tally->is_estimate |= site->is_estimate;
+    tally->is_function = is_function;
+    if (side && site->bytes > tally->stack_bytes) {
+        tally->stack = site->stack;
+        tally->owner = site->owner;
+        tally->stack_bytes = site->bytes;
     }
     return tally;
 }
@@ -121,15 +184,18 @@ static void count_sites(struct census *census, int side, const struct side *of,
                         const struct device *device)
 {
     census->grains[side] = allocate(of->process->module_count * sizeof(enum grain));
-    for (size_t i = 0; i < device->site_count; i++) {
-        const struct site_account *site = &device->sites[i];
-        if (site->at_peak_bytes > 0)
-            count_site(census, side, site->stack, site->owner, site->at_peak_bytes);
-    }
+    struct holdings holdings = holdings_at_peak(of->process, device);
+    if (census->by_python)
+        holdings_merge_by_line(&holdings, of->process);
+    for (size_t i = 0; i < holdings.count; i++)
+        count_site(census, side, &holdings.sites[i]);
+    holdings_free(&holdings);
     int64_t refused = refused_bytes(of, device);
-    if (refused > 0)
-        count_site(census, side, of->failure->site.stack, of->failure->site.owner, refused)
-            ->refused = side ? refused : 0;
+    if (refused <= 0)
+        return;
+    const struct site *site = &of->failure->site;
+    struct holding request = {.stack = site->stack, .owner = site->owner, .bytes = refused};
+    count_site(census, side, &request)->refused = side ? refused : 0;
 }
 
 static int64_t growth_of(const struct tally *tally)
@@ -144,19 +210,21 @@ static int compare_growth(const void *a, const void *b)
 
 static void add_site(struct diff *diff, const struct tally *tally, const char *causes)
 {
-    const struct process *process = diff->bad.process;
-    const struct frames *stack = process_stack(process, tally->stack);
-    size_t first = stack ? symbols_first_own_frame(process, stack) : 0;
+    struct named_stack stack = stack_name(diff->bad.process, tally->stack, NAME_OWN);
     char item[FRAMES_SHOWN * FRAME_TEXT_BYTES] = "";
-    char name[FRAME_TEXT_BYTES] = "";
-    for (size_t i = first;
-         stack && i < stack->depth && i - first < FRAMES_SHOWN && !text_starts_with(name, "main ");
-         i++) {
-        symbols_name_frame(process, stack->frames[i], name);
+    /* A Python line stands for all its callers. */
+    size_t limit = stack.depth && stack.frames[stack.lead].is_python ? 1 : FRAMES_SHOWN;
+    for (size_t at = stack.lead; at < stack.depth && limit--; at = stack_caller(&stack, at)) {
+        char name[FRAME_TEXT_BYTES];
+        frame_text(&stack.frames[at], name);
         TEXT_JOIN(item, ", from ", "%s", name);
     }
-    char remark[128];
-    TEXT_SET(remark, "%s, at the peak", owner_name(tally->owner));
+    stack_free(&stack);
+    char remark[200] = "";
+    if (KNOWN(tally->owner))
+        TEXT_COPY(remark, owner_name(tally->owner));
+    TEXT_JOIN(remark, ", ", "at the peak%s%s", tally->is_estimate ? ", an estimate" : "",
+              tally->is_function ? ", for all of that function, as its lines have moved" : "");
     if (tally->refused)
         TEXT_APPEND(remark, ", with the %s that it was refused", BYTES(tally->refused));
     diff_add(diff,
@@ -169,6 +237,7 @@ void compare_sites(struct diff *diff, const struct device *good, const struct de
                    const char *causes)
 {
     struct census census = {.processes = {diff->good.process, diff->bad.process}};
+    census.by_python = diff->good.process->line_count && diff->bad.process->line_count;
     count_sites(&census, 0, &diff->good, good);
     count_sites(&census, 1, &diff->bad, bad);
     if (census.count)

@@ -1,0 +1,215 @@
+/* The lines that held a device's memory: at the failure, at the peak, and at the end. */
+#include "render.h"
+
+#include "diagnosis/names.h"
+#include "holdings.h"
+#include "named_stack.h"
+#include "symbols.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define SITES_SHOWN 5
+/* Below a hundredth, a site is summed with the others. */
+#define LEAST_SHARE 100
+#define LEAST_CALLER_SHARE 20
+#define FIGURES_WIDTH 18
+
+/* What the tables need said under them, once. */
+struct remarks {
+    int64_t caching_owner;
+    bool has_estimates;
+    bool is_partial;
+    const char *missing_binary;
+};
+
+static int percent_of(int64_t bytes, int64_t total_bytes)
+{
+    return (int)(100.0 * (double)bytes / (double)max_of(total_bytes, 1) + 0.5);
+}
+
+static void show_row(struct page *page, const struct holdings *holdings, int64_t bytes,
+                     bool is_estimate, const char *text)
+{
+    char size[40];
+    char figures[64];
+    TEXT_SET(size, "%s%s", is_estimate ? "~" : "", BYTES(bytes));
+    TEXT_SET(figures, "  %10s %3d%%", size, percent_of(bytes, holdings->total_bytes));
+    page_row(page, figures, FIGURES_WIDTH + 1, text);
+}
+
+static void note_missing_binary(const struct process *process, const struct frame *frame,
+                                struct remarks *remarks)
+{
+    for (size_t i = 0; i < process->module_count && !frame->function[0]; i++) {
+        const struct module_file *module = &process->modules[i];
+        if (module->path == frame->module && !symbols_have_binary(module))
+            remarks->missing_binary = text_base_name(module->path);
+    }
+}
+
+/* The line may be a helper that everything goes through. */
+static void show_callers(struct page *page, const struct process *process,
+                         const struct holdings *holdings, const struct holding *site)
+{
+    for (size_t i = 0; i < site->caller_count && i < CALLER_LIMIT; i++) {
+        const struct caller *caller = &site->callers[i];
+        if (caller->bytes < holdings->total_bytes / LEAST_CALLER_SHARE && !page->shows_all)
+            return;
+        struct named_stack stack = stack_name(process, caller->stack, NAME_OWN);
+        size_t at = stack.depth ? stack_caller(&stack, stack.lead) : 0;
+        if (at < stack.depth && !stack.frames[at].is_framework) {
+            char name[FRAME_TEXT_BYTES];
+            char text[FRAME_TEXT_BYTES + 48] = "  ";
+            frame_text(&stack.frames[at], name);
+            if (site->caller_count > 1)
+                TEXT_APPEND(text, "%s%s ", site->is_estimate ? "~" : "", BYTES(caller->bytes));
+            TEXT_APPEND(text, "from %s", name);
+            page_row(page, "", FIGURES_WIDTH + 1, text);
+        }
+        stack_free(&stack);
+    }
+}
+
+static void show_site(struct page *page, const struct process *process,
+                      const struct holdings *holdings, const struct holding *site,
+                      struct remarks *remarks)
+{
+    struct named_stack stack = stack_name(process, site->stack, NAME_OWN);
+    char text[FRAME_TEXT_BYTES + 96] = "a stack that the trace has lost";
+    if (!site->stack)
+        TEXT_COPY(text, "no stack: small blocks, and pools' reserve");
+    if (stack.depth) {
+        frame_text(&stack.frames[stack.lead], text);
+        note_missing_binary(process, &stack.frames[stack.lead], remarks);
+    }
+    char detail[64] = "";
+    if (site->stack && site->owner != CUWHY_OWNER_PROGRAM)
+        TEXT_COPY(detail, owner_name(site->owner));
+    if (site->blocks > 0)
+        TEXT_JOIN(detail, ", ", "%" PRId64 " block%s", site->blocks, PLURAL(site->blocks));
+    if (detail[0])
+        TEXT_APPEND(text, " (%s)", detail);
+    show_row(page, holdings, site->bytes, site->is_estimate, text);
+    show_callers(page, process, holdings, site);
+    if (site->stack && owner_allocator(site->owner) != ALLOCATOR_NONE)
+        remarks->caching_owner = site->owner;
+    stack_free(&stack);
+}
+
+static void show_sites(struct page *page, const struct process *process, struct holdings *holdings,
+                       struct remarks *remarks)
+{
+    holdings_merge_by_line(holdings, process);
+    size_t shown = 0;
+    int64_t rest_bytes = holdings->total_bytes;
+    for (; shown < holdings->count; shown++) {
+        const struct holding *site = &holdings->sites[shown];
+        bool is_minor = shown >= SITES_SHOWN || site->bytes < holdings->total_bytes / LEAST_SHARE;
+        if (is_minor && shown && shown + 1 < holdings->count && !page->shows_all)
+            break;
+        show_site(page, process, holdings, site, remarks);
+        rest_bytes -= site->bytes;
+    }
+    if (shown < holdings->count) {
+        char text[64];
+        TEXT_SET(text, "%zu more places: --all shows them", holdings->count - shown);
+        show_row(page, holdings, rest_bytes, holdings->has_estimates, text);
+    }
+    remarks->has_estimates |= holdings->has_estimates;
+    remarks->is_partial |= holdings->is_partial;
+}
+
+static void show_remarks(struct page *page, const struct remarks *remarks)
+{
+    struct block *block = &page->block;
+    if (KNOWN(remarks->caching_owner))
+        block_line(block, "note",
+                   "%s keeps what is freed and uses it again, so a line is the one that made its "
+                   "cache grow, and may not be the one that uses that memory now",
+                   owner_name(remarks->caching_owner));
+    if (remarks->has_estimates)
+        block_line(block, "note",
+                   "~ marks an estimate, as only a sample of small and stream-ordered blocks has "
+                   "a stack. Totals are exact");
+    if (remarks->is_partial)
+        block_line(block, "note",
+                   "the events around the failure were folded, so only its largest places are "
+                   "known, and \"no stack\" has all others");
+    if (remarks->missing_binary)
+        block_line(block, "note",
+                   "%s is not here as it was built, so its frames have no names; --debug-dir "
+                   "takes a folder with a copy",
+                   remarks->missing_binary);
+}
+
+static bool are_alike(const struct holdings *a, const struct holdings *b)
+{
+    for (size_t i = 0; i < a->count && a->count == b->count; i++) {
+        if (a->sites[i].stack != b->sites[i].stack || a->sites[i].bytes != b->sites[i].bytes)
+            return false;
+    }
+    return a->count == b->count;
+}
+
+void render_sites(struct page *page, const struct process *process, const struct device *device)
+{
+    enum {
+        FAILURE,
+        PEAK,
+        END,
+        MOMENT_COUNT
+    };
+    static const char *const words[] = {"at the failure", "at the peak", "when the trace ends"};
+    struct holdings moments[MOMENT_COUNT] = {
+        [PEAK] = holdings_at_peak(process, device), [END] = holdings_at_end(process, device)};
+    if (process->root && incident_device(process, process->root) == device)
+        moments[FAILURE] = holdings_at_incident(device, process->root);
+    bool has_exited = process_is_complete(process);
+    struct remarks remarks = {.caching_owner = UNKNOWN};
+    for (int at = 0; at < MOMENT_COUNT; at++) {
+        char title[96] = "";
+        if (!moments[at].count)
+            continue;
+        TEXT_SET(title, at == END && has_exited ? "Never freed" : "Held %s", words[at]);
+        for (int later = at + 1; later < MOMENT_COUNT; later++) {
+            if (!are_alike(&moments[at], &moments[later]))
+                continue;
+            TEXT_APPEND(title, later == END && has_exited ? ", and never freed" : " and %s",
+                        words[later]);
+            holdings_free(&moments[later]);
+        }
+        page_title(page, false, "%s: %s", title, BYTES(moments[at].total_bytes));
+        show_sites(page, process, &moments[at], &remarks);
+        holdings_free(&moments[at]);
+    }
+    show_remarks(page, &remarks);
+}
+
+void render_top_site(struct page *page, const struct process *process,
+                     const struct incident *incident)
+{
+    const struct device *device = incident_device(process, incident);
+    if (!device)
+        return;
+    struct holdings holdings = holdings_at_incident(device, incident);
+    holdings_merge_by_line(&holdings, process);
+    const struct holding *site = holdings.sites;
+    struct named_stack stack = stack_name(process, site ? site->stack : 0, NAME_OWN);
+    /* A line with a sliver of the card did not fill it. */
+    if (site && stack.depth && site->bytes >= device->record.total_bytes / 10) {
+        char text[FRAME_TEXT_BYTES];
+        frame_text(&stack.frames[stack.lead], text);
+        const char *about = site->is_estimate ? "about " : "";
+        if (owner_allocator(site->owner) == ALLOCATOR_NONE)
+            block_line(&page->block, "held by", "%s: %s%s of this process's %s", text, about,
+                       BYTES(site->bytes), BYTES(holdings.total_bytes));
+        else
+            block_line(&page->block, "held by",
+                       "%s, which made %s's cache grow by %s%s of this process's %s", text,
+                       owner_name(site->owner), about, BYTES(site->bytes),
+                       BYTES(holdings.total_bytes));
+    }
+    stack_free(&stack);
+    holdings_free(&holdings);
+}
