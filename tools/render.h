@@ -38,6 +38,8 @@ void render_ending(const struct process *process, char *buffer, size_t size);
 
 /* render_memory.c */
 void render_memory(struct page *page, const struct process *process);
+/* About 15 lines: one device, its timeline, and its largest sites at one moment. */
+void render_memory_brief(struct page *page, const struct process *process);
 void render_libraries(struct page *page, const struct process *process);
 
 /* render_stack.c: the leading line and its callers, up to `limit` lines; with SIZE_MAX, every
@@ -47,6 +49,9 @@ void render_stack(struct page *page, const struct process *process, const char *
 
 /* render_sites.c */
 void render_sites(struct page *page, const struct process *process, const struct device *device);
+/* The three largest: at the failure, or else at the peak. */
+void render_sites_brief(struct page *page, const struct process *process,
+                        const struct device *device);
 /* One line for a verdict: the place that held the most then, if that was much of the device. */
 void render_top_site(struct page *page, const struct process *process,
                      const struct incident *incident);

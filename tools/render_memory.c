@@ -2,6 +2,7 @@
 #include "render.h"
 
 #include "diagnosis/names.h"
+#include "holdings.h"
 #include "named_stack.h"
 
 #include <inttypes.h>
@@ -44,6 +45,34 @@ static void show_largest(struct page *page, const struct process *process,
     }
 }
 
+static void show_title(struct page *page, const struct device *device)
+{
+    const struct device_record *record = &device->record;
+    if (record->ordinal == CUWHY_DEVICE_HOST)
+        page_title(page, false, "Pinned host memory");
+    else if (record->name[0])
+        page_title(page, false, "Memory on GPU %" PRId64 ", %s, of %s", record->ordinal,
+                   record->name, BYTES(record->total_bytes));
+    else
+        page_title(page, false, "Memory on GPU %" PRId64, record->ordinal);
+}
+
+void render_memory_brief(struct page *page, const struct process *process)
+{
+    const struct device *failed = process->root ? incident_device(process, process->root) : NULL;
+    const struct device *chosen = failed;
+    for (int index = 0; index < DEVICE_LIMIT && !failed; index++) {
+        const struct device *device = process->devices[index];
+        if (device && (!chosen || device->account.peak_bytes > chosen->account.peak_bytes))
+            chosen = device;
+    }
+    if (!chosen || chosen->account.peak_bytes <= 0)
+        return;
+    show_title(page, chosen);
+    render_timeline(page, process, chosen);
+    render_sites_brief(page, process, chosen);
+}
+
 void render_memory(struct page *page, const struct process *process)
 {
     for (int index = 0; index < ACCOUNT_COUNT; index++) {
@@ -51,13 +80,9 @@ void render_memory(struct page *page, const struct process *process)
         if (!device)
             continue;
         const struct account *account = &device->account;
-        if (index == HOST_ACCOUNT)
-            page_title(page, false, "Pinned host memory");
-        else if (device->record.name[0])
-            page_title(page, false, "Memory on GPU %d, %s, of %s", index, device->record.name,
-                       BYTES(device->record.total_bytes));
-        else
-            page_title(page, false, "Memory on GPU %d", index);
+        show_title(page, device);
+        if (index != HOST_ACCOUNT)
+            render_timeline(page, process, device);
         block_line(&page->block, "peak", "%s, of %" PRId64 " allocation%s in all",
                    BYTES(account->peak_bytes), account->allocations, PLURAL(account->allocations));
         block_line(&page->block, "live", "%s in %" PRId64 " allocation%s at the end",
@@ -68,8 +93,6 @@ void render_memory(struct page *page, const struct process *process)
         if (account->peak_bytes > 0)
             show_owners(page, account);
         show_largest(page, process, account);
-        if (index != HOST_ACCOUNT)
-            render_timeline(page, process, device);
         render_sites(page, process, device);
     }
 }

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define SITES_SHOWN 5
+#define SITES_IN_BRIEF 3
 /* Below a hundredth, a site is summed with the others. */
 #define LEAST_SHARE 100
 #define LEAST_CALLER_SHARE 20
@@ -98,14 +99,14 @@ static void show_site(struct page *page, const struct process *process,
 }
 
 static void show_sites(struct page *page, const struct process *process, struct holdings *holdings,
-                       struct remarks *remarks)
+                       size_t limit, struct remarks *remarks)
 {
     holdings_merge_by_line(holdings, process);
     size_t shown = 0;
     int64_t rest_bytes = holdings->total_bytes;
     for (; shown < holdings->count; shown++) {
         const struct holding *site = &holdings->sites[shown];
-        bool is_minor = shown >= SITES_SHOWN || site->bytes < holdings->total_bytes / LEAST_SHARE;
+        bool is_minor = shown >= limit || site->bytes < holdings->total_bytes / LEAST_SHARE;
         if (is_minor && shown && shown + 1 < holdings->count && !page->shows_all)
             break;
         show_site(page, process, holdings, site, remarks);
@@ -180,10 +181,24 @@ void render_sites(struct page *page, const struct process *process, const struct
             holdings_free(&moments[later]);
         }
         page_title(page, false, "%s: %s", title, BYTES(moments[at].total_bytes));
-        show_sites(page, process, &moments[at], &remarks);
+        show_sites(page, process, &moments[at], SITES_SHOWN, &remarks);
         holdings_free(&moments[at]);
     }
     show_remarks(page, &remarks);
+}
+
+void render_sites_brief(struct page *page, const struct process *process,
+                        const struct device *device)
+{
+    bool has_failed = process->root && incident_device(process, process->root) == device;
+    struct holdings holdings = has_failed ? holdings_at_incident(device, process->root)
+                                          : holdings_at_peak(process, device);
+    struct remarks remarks = {.caching_owner = UNKNOWN};
+    page_title(page, false, "Held at the %s: %s", has_failed ? "failure" : "peak",
+               BYTES(holdings.total_bytes));
+    show_sites(page, process, &holdings, SITES_IN_BRIEF, &remarks);
+    show_remarks(page, &remarks);
+    holdings_free(&holdings);
 }
 
 void render_top_site(struct page *page, const struct process *process,

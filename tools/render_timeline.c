@@ -90,7 +90,6 @@ static void show_device(struct page *page, const struct process *process,
     char legend[128] = "# allocated here";
     if (has_card)
         TEXT_APPEND(legend, ", . contexts and others");
-    TEXT_APPEND(page->text, "\n");
     show_rows(page, chart, top_bytes, DEVICE_ROWS);
     show_axis(page, process, device, chart, legend, sizeof(legend));
     page_row(page, "", LABEL_WIDTH, legend);
