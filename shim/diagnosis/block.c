@@ -1,5 +1,7 @@
 #include "diagnosis/block.h"
 
+#include "diagnosis/names.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -81,8 +83,44 @@ static void show_inner(struct block *block, const struct call_evidence *inner)
         block_line(block, "inside", "%s returned %s", inner->name, inner->status);
 }
 
+static void show_line(struct block *block, const struct evidence *evidence)
+{
+    const struct site *site = &evidence->site;
+    if (site->is_python <= 0)
+        return;
+    if (evidence->call.purpose == PURPOSE_DEVICE_MEMORY &&
+        owner_allocator(site->owner) != ALLOCATOR_NONE)
+        block_line(block, "line", "%s, which needed %s's cache to grow", site->where,
+                   owner_name(site->owner));
+    else
+        block_line(block, "line", "%s", site->where);
+}
+
+/* An allocator hands its memory on, so these lines may not be those that use it now. Only the
+ * largest stacks are known, and a line may have more. */
+static void show_growth(struct block *block, const struct own_evidence *own)
+{
+    for (int64_t i = 0; i < own->site_count; i++) {
+        const struct site *site = &own->sites[i];
+        bool is_first = true;
+        int64_t bytes = 0;
+        for (int64_t j = 0; j < own->site_count; j++) {
+            const struct site *other = &own->sites[j];
+            if (other->owner == site->owner && strcmp(other->where, site->where) == 0) {
+                is_first &= j >= i;
+                bytes += other->bytes;
+            }
+        }
+        if (is_first && site->is_python > 0 && owner_allocator(site->owner) != ALLOCATOR_NONE &&
+            bytes >= own->bytes / 20)
+            block_line(block, "", "%s made %s's cache grow by at least %s", site->where,
+                       owner_name(site->owner), BYTES(bytes));
+    }
+}
+
 void block_body(struct block *block, const struct evidence *evidence, const struct verdict *verdict)
 {
+    show_line(block, evidence);
     if (verdict->follows) {
         block_line(block, "cause", "follows from the failure of %s [%s]", evidence->earlier.call,
                    cause_id(verdict->cause));
@@ -93,6 +131,8 @@ void block_body(struct block *block, const struct evidence *evidence, const stru
     block_cause(block, verdict);
     for (const char *line = verdict->detail; line; line = text_next_line(line))
         block_line(block, "", "%.*s", (int)strcspn(line, "\n"), line);
+    if (verdict->cause == CAUSE_WORKLOAD_TOO_LARGE)
+        show_growth(block, &evidence->own);
     if (verdict->ruled_out[0])
         block_line(block, "", "ruled out: %s", verdict->ruled_out);
     block_line(block, "args", "%s", evidence->arguments);

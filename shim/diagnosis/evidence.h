@@ -113,7 +113,8 @@ struct share {
 /* A place in the program, and what it has allocated. */
 struct site {
     int64_t stack;
-    char where[96]; /* the first frame outside CUDA, as module+offset */
+    char where[96]; /* the leading Python line, or the first frame outside CUDA as module+offset */
+    int64_t is_python;
     int64_t owner;
     int64_t bytes;
     int64_t blocks;

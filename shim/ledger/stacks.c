@@ -4,6 +4,9 @@
 #include "base/lock.h"
 #include "base/modules.h"
 #include "diagnosis/names.h"
+#include "python/frames.h"
+#include "python/lines.h"
+#include "python/memory.h"
 #include "trace/writer.h"
 
 #include <inttypes.h>
@@ -11,6 +14,22 @@
 
 #define MODULE_LIMIT 512
 #define INDEX_SLOTS (2 * STACK_LIMIT)
+/* No module's ID. The offset of such a frame is a Python line's ID. */
+#define PYTHON_MODULE MODULE_LIMIT
+
+/* How much of the room may be used up, for a new stack to keep so much of its Python half. Python
+ * has many more paths to a line than it has lines. */
+enum {
+    WHOLE_EIGHTHS = 6,
+    LEAD_EIGHTHS = 7,
+    ALL_EIGHTHS = 8,
+};
+
+struct form {
+    uint64_t hash;
+    const uint16_t *lines;
+    size_t line_count;
+};
 
 /* Slot 0 of each stays empty: it is the ID of "none". */
 static struct {
@@ -21,7 +40,7 @@ static uint32_t module_count;
 
 static struct {
     uint64_t hash;
-    uint64_t shown_frame; /* the first outside CUDA's libraries */
+    uint64_t shown; /* the leading Python line, or the first frame outside CUDA's libraries */
 } stacks[STACK_LIMIT];
 static uint32_t stack_count;
 static uint16_t index_by_hash[INDEX_SLOTS];
@@ -35,10 +54,11 @@ static uint16_t *index_slot(uint64_t hash)
     return &index_by_hash[at];
 }
 
-static bool has_room(void)
+static bool has_room(int64_t eighths)
 {
     /* Without a trace there is no bound but the table's, and a live block still shows places. */
-    return stack_count + 1 < STACK_LIMIT && (!trace_path() || written_bytes < trace_share_bytes());
+    return stack_count + 1 < STACK_LIMIT / 8 * eighths &&
+           (!trace_path() || written_bytes < trace_share_bytes() / 8 * eighths);
 }
 
 static uint32_t intern_module(const struct module *module)
@@ -88,11 +108,39 @@ static uint64_t place_frames(const struct stack *stack, uint64_t *frames)
     return shown;
 }
 
+void stacks_add_python(struct stack *stack)
+{
+    stack->native_hash = stack->hash;
+    python_capture(stack);
+    if (stack->python.lead)
+        stack->hash = hash_mix(stack->hash, stack->python.lead) | 1;
+}
+
+static uint64_t whole_hash(const struct stack *stack)
+{
+    uint64_t hash = stack->hash;
+    for (size_t i = 0; stack->python.depth > 1 && i < stack->python.depth; i++)
+        hash = hash_mix(hash, stack->python.lines[i]);
+    return hash | 1;
+}
+
+/* The most of a stack that has an ID, or has room for one. The caller holds the lock. */
+static struct form form_of(const struct stack *stack, uint64_t hash)
+{
+    const struct python_stack *python = &stack->python;
+    if (*index_slot(hash) || has_room(WHOLE_EIGHTHS))
+        return (struct form){hash, python->lines, python->depth};
+    if (*index_slot(stack->hash) || has_room(LEAD_EIGHTHS))
+        return (struct form){stack->hash, &python->lead, python->lead != 0};
+    return (struct form){stack->native_hash, NULL, 0};
+}
+
 uint32_t stacks_intern(const struct stack *stack)
 {
+    uint64_t hash = whole_hash(stack);
     lock_acquire();
-    uint32_t id = *index_slot(stack->hash);
-    bool wanted = !id && has_room();
+    uint32_t id = *index_slot(form_of(stack, hash).hash);
+    bool wanted = !id && has_room(ALL_EIGHTHS);
     lock_release();
     if (!wanted)
         return id;
@@ -100,13 +148,17 @@ uint32_t stacks_intern(const struct stack *stack)
     uint64_t payload[1 + STACK_DEPTH];
     uint64_t shown_frame = place_frames(stack, payload + 1);
     lock_acquire();
-    uint16_t *slot = index_slot(stack->hash);
-    if (!*slot && has_room()) {
+    struct form form = form_of(stack, hash);
+    uint16_t *slot = index_slot(form.hash);
+    if (!*slot && has_room(ALL_EIGHTHS)) {
         payload[0] = *slot = ++stack_count;
-        stacks[stack_count].hash = stack->hash;
-        stacks[stack_count].shown_frame = shown_frame;
+        stacks[stack_count].hash = form.hash;
+        stacks[stack_count].shown =
+            form.line_count ? CUWHY_FRAME(PYTHON_MODULE, stack->python.lead) : shown_frame;
         written_bytes += (int64_t)(2 + stack->depth) * 8;
         trace_write(CUWHY_RECORD_STACK, payload, (1 + stack->depth) * 8);
+        if (form.line_count)
+            written_bytes += python_lines_write(stack_count, form.lines, form.line_count);
     }
     id = *slot;
     lock_release();
@@ -118,18 +170,35 @@ uint32_t stacks_count(void)
     return stack_count;
 }
 
+static void describe_line(uint16_t line, struct site *site)
+{
+    python_lines_name(line, site->where, sizeof(site->where));
+    site->is_python = true;
+}
+
 void stacks_describe(uint32_t id, struct site *site)
 {
-    uint64_t frame = stacks[id].shown_frame;
+    uint64_t frame = stacks[id].shown;
     site->stack = id ? (int64_t)id : UNKNOWN;
     site->where[0] = '\0';
-    if (frame)
+    site->is_python = UNKNOWN;
+    if (CUWHY_FRAME_MODULE(frame) == PYTHON_MODULE)
+        describe_line(CUWHY_FRAME_OFFSET(frame), site);
+    else if (frame)
         TEXT_SET(site->where, "%s+%#" PRIx64, modules[CUWHY_FRAME_MODULE(frame)].name,
                  CUWHY_FRAME_OFFSET(frame));
 }
 
+void stacks_describe_line(const struct stack *stack, struct site *site)
+{
+    if (stack->python.lead)
+        describe_line(stack->python.lead, site);
+}
+
 void stacks_reset_in_child(void)
 {
+    python_lines_reset_in_child();
+    python_reader_reset_in_child();
     if (stack_count)
         memset(index_by_hash, 0, sizeof(index_by_hash));
     stack_count = module_count = 0;

@@ -5,6 +5,7 @@
 #include "base/modules.h"
 #include "base/sys.h"
 #include "diagnosis/names.h"
+#include "python/interpreter.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -69,7 +70,7 @@ static _Unwind_Reason_Code take_frame(struct _Unwind_Context *context, void *arg
     return stack->depth < STACK_DEPTH ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-void stacks_capture(struct stack *stack, uintptr_t first)
+static void capture_native(struct stack *stack, uintptr_t first)
 {
     stack->frames[0] = first;
     stack->depth = 1;
@@ -83,6 +84,12 @@ void stacks_capture(struct stack *stack, uintptr_t first)
     for (size_t i = 0; i < stack->depth; i++)
         hash = hash_mix(hash, stack->frames[i]);
     stack->hash = hash | 1;
+}
+
+void stacks_capture(struct stack *stack, uintptr_t first)
+{
+    capture_native(stack, first);
+    stacks_add_python(stack);
 }
 
 /* UNKNOWN for cudart and the driver, which only pass a request on. */
@@ -110,7 +117,7 @@ enum cuwhy_owner stacks_owner(uintptr_t caller)
     if (KNOWN(owner))
         return owner;
     struct stack stack;
-    stacks_capture(&stack, caller);
+    capture_native(&stack, caller);
     for (size_t i = 1; i < stack.depth && !KNOWN(owner); i++)
         owner = owner_at(stack.frames[i]);
     return KNOWN(owner) ? owner : CUWHY_OWNER_PROGRAM;
@@ -119,6 +126,7 @@ enum cuwhy_owner stacks_owner(uintptr_t caller)
 void stacks_forget_addresses(void)
 {
     generation++;
+    python_forget();
     for (size_t i = 0; i < OWNER_CACHE_SLOTS; i++)
         atomic_store_explicit(&owner_cache[i], 0, memory_order_relaxed);
 }

@@ -33,8 +33,9 @@ const struct field share_fields[] = {
 
 #define OF struct site
 static const struct field site_fields[] = {
-    NUMBER(1, stack),  TEXT(2, where),   NUMBER(3, owner),      NUMBER(4, bytes),
-    NUMBER(5, blocks), NUMBER(6, steps), NUMBER(7, idle_steps), {0},
+    NUMBER(1, stack),      TEXT(2, where),       NUMBER(3, owner),
+    NUMBER(4, bytes),      NUMBER(5, blocks),    NUMBER(6, steps),
+    NUMBER(7, idle_steps), NUMBER(8, is_python), {0},
 };
 #undef OF
 

@@ -1,0 +1,11 @@
+/* From a code object and an instruction in it to a line's ID. Called without the shim's lock. */
+#ifndef SHIM_PYTHON_CODE_H
+#define SHIM_PYTHON_CODE_H
+
+#include "python/lines.h"
+#include "python/memory.h"
+
+/* As python_lines_intern(). `offset` is in bytes. */
+uint16_t python_code_line(struct python_reader *reader, const char *code, int64_t offset);
+
+#endif

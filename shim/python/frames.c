@@ -1,0 +1,113 @@
+#include "python/frames.h"
+
+#include "base/text.h"
+#include "python/code.h"
+
+/* Past PYTHON_DEPTH, this many frames are searched for the user's own line. */
+#define SEARCHED_DEPTH 2048
+#define INSTRUCTION_BYTES 2
+
+struct frame {
+    uintptr_t previous;
+    const char *code; /* NULL for a frame that a traceback leaves out */
+    int64_t offset;
+};
+
+static uintptr_t innermost_frame(struct python_reader *reader, const char *state)
+{
+    const struct python_layout *layout = reader->layout;
+    uintptr_t frame = python_word(state, layout->thread.frame);
+    if (!frame || !layout->thread.has_cframe)
+        return frame;
+    const char *link = python_view(reader, frame + layout->thread.cframe_frame, sizeof(frame));
+    return link ? python_word(link, 0) : 0;
+}
+
+static const char *as_code(const struct python_reader *reader, uintptr_t reference)
+{
+    const char *object = (const char *)(reference & ~(uintptr_t)PYTHON_POINTER_TAGS);
+    bool is_code =
+        object && python_word(object, PYTHON_OBJECT_TYPE) == reader->interpreter->code_type;
+    return is_code ? object : NULL;
+}
+
+static bool read_frame_object(struct python_reader *reader, uintptr_t address, bool is_innermost,
+                              struct frame *into)
+{
+    const struct python_layout *layout = reader->layout;
+    const char *frame = (const char *)address;
+    if (is_innermost)
+        frame = python_view(reader, address, layout->frame.instruction + sizeof(int32_t));
+    if (!frame)
+        return false;
+    into->previous = python_word(frame, layout->frame.previous);
+    into->code = as_code(reader, python_word(frame, layout->frame.code));
+    into->offset = python_int(frame, layout->frame.instruction);
+    if (layout->line_format == PYTHON_RANGES)
+        into->offset *= INSTRUCTION_BYTES;
+    return into->code;
+}
+
+static bool read_bare_frame(struct python_reader *reader, uintptr_t address, struct frame *into)
+{
+    const struct python_layout *layout = reader->layout;
+    const char *frame = python_view(reader, address, layout->frame.owner + 1);
+    if (!frame)
+        return false;
+    uint8_t owner = frame[layout->frame.owner];
+    *into = (struct frame){.previous = python_word(frame, layout->frame.previous)};
+    if (owner >= PYTHON_OWNER_INTERPRETER)
+        return true;
+    const char *code = as_code(reader, python_word(frame, layout->frame.code));
+    if (!code)
+        return false;
+    into->offset = (int64_t)(python_word(frame, layout->frame.instruction) -
+                             (uintptr_t)(code + layout->code.instructions));
+    int64_t first_traceable = python_int(code, layout->code.first_traceable);
+    if (owner == PYTHON_OWNER_GENERATOR || into->offset >= first_traceable * INSTRUCTION_BYTES)
+        into->code = code;
+    return true;
+}
+
+/* False once no outer line can matter. */
+static bool add_line(struct python_stack *stack, uint16_t id)
+{
+    bool leads = !stack->lead || python_lines_sort(id) > python_lines_sort(stack->lead);
+    if (leads)
+        stack->lead = id;
+    if (stack->depth < PYTHON_DEPTH)
+        stack->lines[stack->depth++] = id;
+    else if (leads)
+        stack->lines[PYTHON_DEPTH - 1] = id;
+    return stack->depth < PYTHON_DEPTH || python_lines_sort(stack->lead) != PYTHON_USER;
+}
+
+/* False if a line is missing, so that the wrong one might lead. */
+static bool walk(const struct python_interpreter *interpreter, struct python_stack *stack)
+{
+    struct python_reader reader;
+    const char *state = python_reader_open(&reader, interpreter);
+    uintptr_t address = state ? innermost_frame(&reader, state) : 0;
+    for (int count = 0; address && count < SEARCHED_DEPTH; count++) {
+        struct frame frame;
+        if (reader.layout->frame.owner ? !read_bare_frame(&reader, address, &frame)
+                                       : !read_frame_object(&reader, address, count == 0, &frame))
+            return false;
+        address = frame.previous;
+        uint16_t id =
+            frame.code ? python_code_line(&reader, frame.code, frame.offset) : PYTHON_LINE_SPARED;
+        if (id == PYTHON_LINE_LOST)
+            return stack->lead && python_lines_sort(stack->lead) == PYTHON_USER;
+        if (id != PYTHON_LINE_SPARED && !add_line(stack, id))
+            break;
+    }
+    return true;
+}
+
+void python_capture(struct stack *stack)
+{
+    const struct python_interpreter *interpreter = python_find(stack);
+    stack->python.depth = stack->python.lead = 0;
+    if (interpreter && !walk(interpreter, &stack->python))
+        stack->python.depth = stack->python.lead = 0;
+}

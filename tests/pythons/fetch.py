@@ -1,0 +1,32 @@
+"""fetch.py LIST: installs the interpreters that `make test-pythons` tests, and lists them."""
+
+import fcntl
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "compat"))
+from software import CACHE, Stack  # noqa: E402
+
+MINORS = range(7, 15)
+INTERPRETERS = (
+    # The newest release of each, and the first.
+    *(Stack(f"python-3.{minor}", (f"python=3.{minor}", "greenlet")) for minor in MINORS),
+    *(Stack(f"python-3.{minor}.0", (f"python==3.{minor}.0",)) for minor in MINORS),
+    # These must get no Python stacks.
+    Stack("python-3.6", ("python=3.6",)),
+    Stack("python-3.15", ("python=3.15",)),
+    Stack("python-3.14.0rc3", ("python==3.14.0rc3=*_cp314",)),
+    Stack("python-3.13t", ("python=3.13=*_cp313t",)),
+    Stack("python-3.14t", ("python=3.14=*_cp314t",)),
+    Stack("pypy-3.9", ("python=3.9=*_pypy",)),
+)
+
+if __name__ == "__main__":
+    CACHE.mkdir(parents=True, exist_ok=True)
+    for interpreter in INTERPRETERS:
+        with open(CACHE / f"{interpreter.name}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not interpreter.installed:
+                print("installing", interpreter.name, file=sys.stderr)
+                interpreter.install()
+    Path(sys.argv[1]).write_text("".join(f"{each.python}\n" for each in INTERPRETERS))
