@@ -3,12 +3,14 @@
 #include "common.h"
 #include "diagnosis/death.h"
 #include "evidence/gather.h"
+#include "job/roll.h"
 #include "render.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -29,9 +31,10 @@ static struct death death_of_command(const struct ending *ending)
 
 static void add_to_trace(const struct ending *ending, const struct process *process)
 {
+    bool is_local = process_is_local(process);
     struct reaped_record reaped = {UNKNOWN, UNKNOWN, ending->wait_status != 0, UNKNOWN,
-                                   process_oom_kills_now(process)};
-    if (process->record.pid == ending->child) {
+                                   is_local ? process_oom_kills_now(process) : UNKNOWN};
+    if (is_local && process->record.pid == ending->child) {
         reaped.signal = death_of_command(ending).signal;
         reaped.status = death_of_command(ending).status;
         struct timespec now;
@@ -66,6 +69,25 @@ static void print_death(struct page *page, const struct verdict *verdict)
     print_cause(page, "the run was cut off", verdict);
 }
 
+static void print_failure(struct page *page, const struct run *run)
+{
+    const struct job *job = &run->job;
+    const struct process *culprit = run->culprit;
+    if (job->holder)
+        page_title(page, true, "cuwhy: %s held %s of the GPU", job_name_process(job->holder).text,
+                   BYTES(job->holder_bytes));
+    const struct finding *finding = process_judge(culprit, culprit->root);
+    char what[400];
+    TEXT_SET(what, "%s failed", finding->evidence.call.name);
+    if (job->has_numbers)
+        TEXT_APPEND(what, " in %s", job_name_process(culprit).text);
+    else if (run->process_count > 1)
+        TEXT_APPEND(what, " in pid %" PRId64, culprit->record.pid);
+    if (process_outlived_ns(culprit))
+        TEXT_APPEND(what, ", %s before the end", DURATION(process_outlived_ns(culprit)));
+    print_cause(page, what, &finding->verdict);
+}
+
 static void print_last_word(const struct ending *ending, const struct run *run)
 {
     static struct page page;
@@ -77,45 +99,59 @@ static void print_last_word(const struct ending *ending, const struct run *run)
     ending_read_host(&now);
     death.oom_kills = host_oom_kills_between(&ending->host, &now);
     if (run && run->culprit) {
-        const struct finding *finding = process_judge(run->culprit, run->culprit->root);
-        char what[128];
-        TEXT_SET(what, "%s failed", finding->evidence.call.name);
-        if (run->process_count > 1)
-            TEXT_APPEND(what, " in pid %" PRId64, run->culprit->record.pid);
-        if (process_outlived_ns(run->culprit))
-            TEXT_APPEND(what, ", %s before the end", DURATION(process_outlived_ns(run->culprit)));
-        print_cause(&page, what, &finding->verdict);
+        print_failure(&page, run);
     } else if (run && run->victim) {
         print_death(&page, &run->death);
     } else if (diagnose_death(&death, &verdict)) {
         print_death(&page, &verdict);
-    } else if (run) {
+    } else if (run && !roll_is_kept()) {
+        /* Of a thousand ranks, each would say this, and bury the one that has a cause. */
         page_title(&page, true, "cuwhy: %s; cuwhy report has the last known state",
                    render_why_no_verdict(run));
     }
 }
 
+/* One that lives on may still be writing. Of another host's, only the trace tells that it ended. */
+static bool is_ours_to_finish(const struct ending *ending, const struct process *process)
+{
+    return strcmp(process->record.run, ending->run) == 0 &&
+           (process_is_local(process) ? process_is_gone(process) : process_is_complete(process));
+}
+
+static void finish_traces(const struct ending *ending, const struct run *run)
+{
+    bool are_unwanted = ending->wait_status == 0 && ending->settings->keep_only_failed;
+    bool waits_for_others = are_unwanted && roll_is_kept();
+    char *names = NULL;
+    size_t length;
+    FILE *list = need(open_memstream(&names, &length));
+    for (size_t i = 0; run && i < run->process_count; i++) {
+        const struct process *process = &run->processes[i];
+        if (!is_ours_to_finish(ending, process))
+            continue;
+        if (are_unwanted && !waits_for_others)
+            unlink(process->path);
+        else
+            add_to_trace(ending, process);
+        fprintf(list, "%s\n", text_base_name(process->path));
+    }
+    fclose(list);
+    if (waits_for_others)
+        roll_sign(ending->settings->dir, ending->run, need(names));
+    free(names);
+}
+
 void ending_conclude(const struct ending *ending)
 {
     char *folder = (char *)ending->settings->dir;
-    struct selection selection = {.only_run = ending->run};
-    bool failed = ending->wait_status != 0;
+    struct selection selection = {.only_run = ending->run, .only_own = roll_is_kept()};
     struct runs runs;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     runs_load(&runs, &folder, 1, selection);
-    for (size_t i = 0; runs.count && i < runs.runs->process_count; i++) {
-        /* One that lives on may still be writing. */
-        const struct process *process = &runs.runs->processes[i];
-        if (!process_is_gone(process))
-            continue;
-        if (!failed && ending->settings->keep_only_failed)
-            unlink(process->path);
-        else
-            add_to_trace(ending, process);
-    }
+    finish_traces(ending, runs.count ? runs.runs : NULL);
     runs_free(&runs);
-    if (!failed || strcmp(ending->settings->log, "none") == 0)
+    if (ending->wait_status == 0 || strcmp(ending->settings->log, "none") == 0)
         return;
     /* Read again, so that this verdict is the one that a report will give. */
     runs_load(&runs, &folder, 1, selection);

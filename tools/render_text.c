@@ -2,22 +2,24 @@
 #include "render.h"
 
 #include "common.h"
+#include "job/print.h"
+#include "render_text.h"
 #include "symbols.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
 
 /* Without --all, these keep a report to a few screens. */
 #define PROCESSES_IN_FULL 4
-#define PROCESSES_LISTED 24
+#define RUNS_IN_FULL 4
 #define INCIDENTS_IN_FULL 8
 #define FRAMES_SHOWN 4
 
-static void show_incident(struct page *page, const struct process *process,
-                          const struct incident *incident, size_t frames)
+void render_incident(struct page *page, const struct process *process,
+                     const struct incident *incident, size_t frames)
 {
     static struct evidence evidence;
     static struct verdict verdict;
@@ -59,7 +61,7 @@ static void show_incidents(struct page *page, const struct process *process, boo
     size_t frames = everything ? SIZE_MAX : FRAMES_SHOWN;
     size_t shown = 0;
     if (process->root) {
-        show_incident(page, process, process->root, frames);
+        render_incident(page, process, process->root, frames);
         shown++;
     }
     for (int pass = 0; pass < 2; pass++) {
@@ -68,7 +70,7 @@ static void show_incidents(struct page *page, const struct process *process, boo
             bool stood = incident_outcome(incident) == OUTCOME_FAILED;
             if (incident != process->root && stood == (pass == 0) &&
                 (everything || shown < INCIDENTS_IN_FULL)) {
-                show_incident(page, process, incident, frames);
+                render_incident(page, process, incident, frames);
                 shown++;
             }
         }
@@ -78,7 +80,7 @@ static void show_incidents(struct page *page, const struct process *process, boo
                    process->incident_count - shown);
 }
 
-static void show_losses(struct page *page, const struct process *process)
+void render_losses(struct page *page, const struct process *process)
 {
     struct block *block = &page->block;
     if (process->is_cut)
@@ -103,7 +105,7 @@ static void show_losses(struct page *page, const struct process *process)
                    process->checkpoint.folded_blocks, BYTES(process->checkpoint.folded_bytes));
 }
 
-static void show_process(struct page *page, const struct process *process, bool everything)
+static void show_heading(struct page *page, const struct process *process, bool everything)
 {
     char words[160];
     render_process_name(process, words, sizeof(words));
@@ -114,63 +116,110 @@ static void show_process(struct page *page, const struct process *process, bool 
     if (KNOWN(process->record.started_ns) && gmtime_r(&started, &parts) &&
         strftime(words, sizeof(words), "%Y-%m-%d %H:%M:%S UTC", &parts))
         block_line(&page->block, "began", "%s, traced for %s", words, DURATION(process->last_ns));
+    struct place place = place_of(&process->record);
+    if (KNOWN(place.local_rank) && place.size > 1)
+        TEXT_JOIN(place.name, ", ", "local rank %" PRId64, place.local_rank);
+    block_line(&page->block, "job", "%s", place.name);
     render_ending(process, words, sizeof(words));
     block_line(&page->block, "end", "%s", words);
     block_line(&page->block, "trace", "%s", process->path);
-    show_losses(page, process);
+    render_losses(page, process);
     for (int64_t i = 0; i < process->headroom_count; i++)
         block_line(&page->block, "note", "%s", process->headroom[i].text);
+}
+
+static void show_process(struct page *page, const struct process *process, bool everything)
+{
+    show_heading(page, process, everything);
     show_incidents(page, process, everything);
     render_memory(page, process);
     render_libraries(page, process);
 }
 
-static void list_process(struct page *page, const struct process *process)
+/* Of a large job: the first failure, and the memory that explains it. */
+static void show_essence(struct page *page, const struct run *run)
 {
-    char who[160];
-    char ending[96];
-    render_process_name(process, who, sizeof(who));
-    render_ending(process, ending, sizeof(ending));
-    block_line(&page->block, "", "%s %s%s%s", who, ending, process->root ? ": " : "",
-               process->root ? cause_id(process->root->cause) : "");
-    page_flush(page);
+    const struct job *job = &run->job;
+    const struct process *lead = run_lead(run);
+    if (!lead)
+        lead =
+            job->oddity_count ? job->oddities[0].rank->process : job->groups[0].ranks[0]->process;
+    show_heading(page, lead, false);
+    if (lead->root)
+        render_incident(page, lead, lead->root, FRAMES_SHOWN);
+    if (job->holder) {
+        char who[160];
+        render_process_name(job->holder, who, sizeof(who));
+        page_title(page, false, "Holder: %s", who);
+        block_line(&page->block, "trace", "%s", job->holder->path);
+    }
+    render_memory_brief(page, job->holder ? job->holder : lead);
+    if (run->process_count > 1)
+        page_title(page, false,
+                   "%zu processes in all: --all shows each in full, and so does naming its trace",
+                   run->process_count);
 }
 
-static void show_run(struct page *page, const struct run *run, bool everything)
+static void show_processes(struct page *page, const struct run *run, bool everything)
 {
-    size_t shown = 0;
-    const struct process *lead = run->victim ? run->victim : run->culprit;
-    if (lead) {
+    const struct process *lead = run_lead(run);
+    if (lead)
         show_process(page, lead, everything);
-        shown++;
-    }
+    if (run->job.holder)
+        show_process(page, run->job.holder, everything);
     for (const struct process *at = run->processes; at < run->processes + run->process_count;
          at++) {
-        if (at == lead)
-            continue;
-        if (!everything && shown == PROCESSES_IN_FULL)
-            page_title(page, false, "%zu more processes: --all shows them in full",
-                       run->process_count - shown);
-        if (everything || shown < PROCESSES_IN_FULL)
+        if (at != lead && at != run->job.holder)
             show_process(page, at, everything);
-        else if (shown < PROCESSES_LISTED)
-            list_process(page, at);
-        shown++;
     }
+}
+
+/* The latest with a verdict, as in the JSON; or else the latest with a failed rank, or of all. */
+static const struct run *latest_failure(const struct runs *runs)
+{
+    const struct run *latest = NULL;
+    for (const struct run *run = runs->runs; run < runs->runs + runs->count; run++) {
+        if (run->victim || run->culprit)
+            return run;
+        latest = !latest && run_lead(run) ? run : latest;
+    }
+    return latest ? latest : runs->runs;
+}
+
+static void show_each_run(struct page *page, const struct runs *runs, bool everything)
+{
+    for (size_t i = 0; i < runs->count; i++) {
+        const struct run *run = &runs->runs[i];
+        if (runs->count > 1)
+            page_title(page, i == 0, "=== Run %zu of %zu, the latest first", i + 1, runs->count);
+        render_verdict(page, run, runs->count == 1);
+        job_print(page, run, everything);
+        if (everything || run->process_count <= PROCESSES_IN_FULL)
+            show_processes(page, run, everything);
+        else if (i == 0 || run == latest_failure(runs))
+            show_essence(page, run);
+    }
+}
+
+static void show_many_runs(struct page *page, const struct runs *runs)
+{
+    const struct run *run = latest_failure(runs);
+    page_title(page, true, "=== Run %zu of %zu, the latest%s", (size_t)(run - runs->runs) + 1,
+               runs->count, run == runs->runs ? "" : " that failed");
+    render_verdict(page, run, false);
+    job_print(page, run, false);
+    show_essence(page, run);
+    job_print_runs(page, runs);
 }
 
 void render_text(const struct runs *runs, bool everything)
 {
-    /* A pipe gets whole lines, which is what grep needs. */
-    struct winsize window = {0};
-    ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
     static struct page page;
-    page_open(&page, stdout, window.ws_col >= 60 ? window.ws_col : 0);
-    for (size_t i = 0; i < runs->count; i++) {
-        if (runs->count > 1)
-            page_title(&page, i == 0, "=== Run %zu of %zu, the latest first", i + 1, runs->count);
-        render_verdict(&page, &runs->runs[i], runs->count == 1);
-        show_run(&page, &runs->runs[i], everything);
-    }
+    page_open(&page, stdout, isatty(STDOUT_FILENO) || getenv("COLUMNS") ? page_width(stdout) : 0);
+    page.shows_all = everything;
+    if (everything || runs->count <= RUNS_IN_FULL)
+        show_each_run(&page, runs, everything);
+    else
+        show_many_runs(&page, runs);
     page_flush(&page);
 }

@@ -2,6 +2,7 @@
 #include "render.h"
 
 #include "diagnosis/names.h"
+#include "job/print.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -15,6 +16,10 @@ void render_ending(const struct process *process, char *buffer, size_t size)
                     strsignal((int)signal));
     else if (KNOWN(process_exit_status(process)))
         text_append(buffer, size, "exited with status %" PRId64, process_exit_status(process));
+    else if (process_fate(process) == FATE_RUNNING)
+        text_append(buffer, size, "is still running");
+    else if (process_fate(process) == FATE_CUT_OFF)
+        text_append(buffer, size, "ended without closing its trace");
     else
         text_append(buffer, size, "is still running, or ended without closing its trace");
 }
@@ -25,13 +30,20 @@ void render_process_name(const struct process *process, char *buffer, size_t siz
     if (!KNOWN(process->record.pid))
         return text_append(buffer, size, "a process that the trace doesn't name");
     text_append(buffer, size, "pid %" PRId64 " on %s", process->record.pid, process->record.host);
-    if (KNOWN(process_rank(process)))
-        text_append(buffer, size, " (rank %" PRId64 ")", process_rank(process));
+    int64_t rank = place_of(&process->record).rank;
+    if (KNOWN(rank))
+        text_append(buffer, size, " (rank %" PRId64 ")", rank);
 }
 
 const char *render_why_no_verdict(const struct run *run)
 {
     static char words[160];
+    const struct rank *first = run->job.first;
+    if (first && !first->failed) {
+        TEXT_SET(words, "rank %" PRId64 " %s first, and not by a failed CUDA call", first->number,
+                 run->job.doubt[0] ? "may have failed" : "failed");
+        return words;
+    }
     bool seen[3] = {false};
     enum cause last_handled = CAUSE_UNDETERMINED;
     for (const struct process *at = run->processes; at < run->processes + run->process_count;
@@ -95,12 +107,14 @@ static void show_last_state(struct page *page, const struct process *process)
 static void show_no_verdict(struct page *page, const struct run *run, bool first)
 {
     page_title(page, first, "No verdict: %s", render_why_no_verdict(run));
-    const struct process *failed = NULL;
+    job_print_first(page, run);
+    const struct process *failed = run_lead(run);
     bool is_whole = true;
     for (const struct process *at = run->processes; at < run->processes + run->process_count;
          at++) {
         is_whole &= process_is_complete(at) && !at->damaged_bytes && !at->failures_without_evidence;
-        if (!failed && process_exit_status(at) != 0 && at->reaped.run_failed != 0)
+        if (!failed && !run->job.has_numbers && process_exit_status(at) != 0 &&
+            at->reaped.run_failed != 0)
             failed = at;
     }
     if (!is_whole)
@@ -114,7 +128,14 @@ static void show_death(struct page *page, const struct run *run, bool first)
     page_title(page, first, "Verdict: %s", cause_id(run->death.cause));
     block_cause(&page->block, &run->death);
     block_line(&page->block, "", "%s", run->death.detail);
+    job_print_first(page, run);
     block_line(&page->block, "fix", "%s", run->death.fix);
+}
+
+static bool is_about_own_memory(enum cause cause)
+{
+    return cause == CAUSE_MEMORY_LEAK || cause == CAUSE_WORKLOAD_TOO_LARGE ||
+           cause == CAUSE_OWN_CACHE || cause == CAUSE_OWN_POOL;
 }
 
 void render_verdict(struct page *page, const struct run *run, bool first)
@@ -129,8 +150,15 @@ void render_verdict(struct page *page, const struct run *run, bool first)
     render_process_name(process, who, sizeof(who));
     page_title(page, first, "Verdict: %s", cause_id(finding->verdict.cause));
     block_cause(&page->block, &finding->verdict);
-    block_line(&page->block, "call", "%s failed with %s in %s", finding->evidence.call.name,
-               finding->evidence.call.status, who);
+    if (is_about_own_memory(finding->verdict.cause))
+        render_top_site(page, process, process->root);
+    job_print_first(page, run);
+    /* Those may have judged other incidents. */
+    finding = process_judge(process, process->root);
+    bool is_named = run->job.first && job_is_many(&run->job);
+    block_line(&page->block, "call", "%s failed with %s%s%s", finding->evidence.call.name,
+               finding->evidence.call.status, is_named ? "" : " in ", is_named ? "" : who);
+    render_stack(page, process, "at", finding->evidence.site.stack, 1);
     if (process_outlived_ns(process))
         block_line(&page->block, "note",
                    "the program went on for %s after that, so it may have ended for another reason",

@@ -2,22 +2,19 @@
 
 #include "base/settings.h"
 #include "common.h"
-#include "diagnosis/death.h"
-#include "evidence/gather.h"
+#include "progress.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
-
-#define RECENT_DEATH_NS (3600 * SECOND_NS)
+#include <sys/utsname.h>
 
 struct found {
     char *path;
-    char *run;
-    int64_t started_ns;
+    struct ties ties;
+    size_t run;
+    bool is_asked_for;      /* by its run's ID */
     struct process *loaded; /* a pipe can be read only once */
     dev_t device;
     ino_t inode;
@@ -42,11 +39,14 @@ static const char *add_file(struct search *search, const char *path, const struc
     const char *error = loaded ? process_load(loaded, path) : process_peek(path, &peeked);
     const struct process_record *record = loaded ? &loaded->record : &peeked;
     const char *only_run = search->selection.only_run;
-    if (!error && (!only_run || strcmp(record->run, only_run) == 0)) {
-        *APPEND(search->found, search->count) =
-            (struct found){need(strdup(path)), need(strdup(record->run[0] ? record->run : path)),
-                           record->started_ns, loaded,
-                           status->st_dev,     status->st_ino};
+    bool is_asked_for = only_run && strcmp(record->run, only_run) == 0;
+    if (!error && (is_asked_for || !search->selection.only_own)) {
+        *APPEND(search->found, search->count) = (struct found){.path = need(strdup(path)),
+                                                               .ties = ties_of(record),
+                                                               .is_asked_for = is_asked_for,
+                                                               .loaded = loaded,
+                                                               .device = status->st_dev,
+                                                               .inode = status->st_ino};
     } else if (loaded) {
         process_free(loaded);
         free(loaded);
@@ -54,7 +54,7 @@ static const char *add_file(struct search *search, const char *path, const struc
     return error;
 }
 
-static const char *add_folder(struct search *search, const char *path)
+static const char *add_files(struct search *search, const char *path, const char *prefix)
 {
     DIR *folder = opendir(path);
     if (!folder)
@@ -62,7 +62,8 @@ static const char *add_folder(struct search *search, const char *path)
     size_t before = search->count;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         struct stat status;
-        if (!text_ends_with(entry->d_name, CUWHY_TRACE_SUFFIX) ||
+        if (!text_starts_with(entry->d_name, prefix) ||
+            !text_ends_with(entry->d_name, CUWHY_TRACE_SUFFIX) ||
             fstatat(dirfd(folder), entry->d_name, &status, 0) != 0 || !S_ISREG(status.st_mode))
             continue;
         char *file =
@@ -76,116 +77,34 @@ static const char *add_folder(struct search *search, const char *path)
     return search->count > before ? NULL : "there is no trace in this folder";
 }
 
+/* If each of a thousand ranks opened every trace, a shared file system would see a million opens.
+ */
+static const char *add_folder(struct search *search, const char *path)
+{
+    struct utsname system;
+    if (search->selection.only_own && uname(&system) == 0) {
+        char prefix[sizeof(system.nodename) + 1];
+        TEXT_SET(prefix, "%s-", system.nodename);
+        if (!add_files(search, path, prefix))
+            return NULL;
+    }
+    return add_files(search, path, "");
+}
+
 static int compare_found(const void *a, const void *b)
 {
     const struct found *first = a;
     const struct found *second = b;
-    int order = strcmp(first->run, second->run);
-    if (!order)
-        order = (first->started_ns > second->started_ns) - (first->started_ns < second->started_ns);
-    return order ? order : (first->inode > second->inode) - (first->inode < second->inode);
+    int order = ORDER(first->run, second->run);
+    order = order ? order : ORDER(first->ties.started_ns, second->ties.started_ns);
+    return order ? order : ORDER(first->inode, second->inode);
 }
 
 static int compare_runs(const void *a, const void *b)
 {
     int64_t first = ((const struct run *)a)->processes[0].record.started_ns;
     int64_t second = ((const struct run *)b)->processes[0].record.started_ns;
-    return (first < second) - (first > second);
-}
-
-static int64_t failed_at_ns(const struct process *process)
-{
-    return process->record.started_ns + (int64_t)process->root->tally.standing_ns;
-}
-
-static bool is_likelier_culprit(const struct process *process, const struct process *best)
-{
-    /* A script that went on to another step had outlived the failure of the one before. */
-    if (process_is_complete(best) &&
-        best->record.started_ns + best->last_ns < process->record.started_ns)
-        return true;
-    if (cause_weight(process->root->cause) != cause_weight(best->root->cause))
-        return cause_weight(process->root->cause) > cause_weight(best->root->cause);
-    return failed_at_ns(process) < failed_at_ns(best);
-}
-
-/* Ctrl-C or a scheduler's time limit is not the doing of a failure from long before. */
-static bool was_stopped_later(const struct process *process)
-{
-    int64_t signal = process->reaped.signal;
-    return (signal == SIGINT || signal == SIGTERM || signal == SIGHUP) &&
-           process_outlived_ns(process);
-}
-
-static const struct process *find_culprit(const struct run *run)
-{
-    const struct process *culprit = NULL;
-    for (const struct process *at = run->processes; at < run->processes + run->process_count;
-         at++) {
-        if (at->reaped.run_failed == 0)
-            return NULL;
-        if (at->root && process_exit_status(at) != 0 && !was_stopped_later(at) &&
-            (!culprit || is_likelier_culprit(at, culprit)))
-            culprit = at;
-    }
-    return culprit;
-}
-
-bool process_is_gone(const struct process *process)
-{
-    char space[sizeof(process->record.pid_space)];
-    gather_pid_space(space, sizeof(space));
-    return process->record.pid > 0 && process->record.pid <= INT_MAX &&
-           strcmp(space, process->record.pid_space) == 0 &&
-           kill((pid_t)process->record.pid, 0) != 0 && errno == ESRCH;
-}
-
-int64_t process_oom_kills_now(const struct process *process)
-{
-    static struct scratch scratch;
-    struct host_evidence now = process->host;
-    /* The path comes from a trace, which may be anybody's. */
-    bool is_counter =
-        text_starts_with(now.oom_file, "/sys/") || strcmp(now.oom_file, "/proc/vmstat") == 0;
-    now.oom_kills = is_counter && !strstr(now.oom_file, "/../")
-                        ? gather_oom_kills(now.oom_file, &scratch)
-                        : UNKNOWN;
-    return host_oom_kills_between(&process->host, &now);
-}
-
-static int64_t oom_kills_of(const struct process *process)
-{
-    if (KNOWN(process->reaped.oom_kills))
-        return process->reaped.oom_kills;
-    if (process_is_complete(process))
-        return host_oom_kills_between(&process->host, &process->last_host);
-    /* Nobody saw it die. The counter still tells, here and soon after, before others add to it. */
-    int64_t silent_ns =
-        (int64_t)time(NULL) * SECOND_NS - process->record.started_ns - process->last_ns;
-    return !process->root && silent_ns < RECENT_DEATH_NS && process_is_gone(process)
-               ? process_oom_kills_now(process)
-               : UNKNOWN;
-}
-
-/* A kill that was seen outranks a failed call, and one that is only inferred does not. */
-static void find_victim(struct run *run)
-{
-    for (const struct process *at = run->processes; at < run->processes + run->process_count;
-         at++) {
-        if (at->reaped.run_failed == 0) {
-            run->victim = NULL;
-            return;
-        }
-        struct death death = {&at->host, oom_kills_of(at), at->reaped.signal,
-                              process_exit_status(at)};
-        bool is_seen = death.signal == SIGKILL;
-        bool is_better = !run->victim || is_seen ||
-                         (process_is_complete(run->victim) && !process_is_complete(at));
-        if (is_better && (is_seen || !run->culprit) && diagnose_death(&death, &run->death))
-            run->victim = at;
-    }
-    if (run->victim)
-        run->culprit = NULL;
+    return ORDER(second, first);
 }
 
 static void load_run(struct runs *runs, struct found *found, size_t count)
@@ -206,32 +125,62 @@ static void load_run(struct runs *runs, struct found *found, size_t count)
             complain("%s: %s", found[i].path, error);
         free(found[i].loaded);
     }
-    run->culprit = find_culprit(run);
-    find_victim(run);
+    job_judge(run);
 }
 
-/* The run that had a process begin last. */
-static const char *latest_run(const struct search *search)
+/* Each rank may have had an ID of its own. The run goes by that of its first process. */
+static void share_id(struct run *run)
 {
-    const struct found *latest = search->found;
-    for (size_t i = 1; i < search->count; i++) {
-        if (search->found[i].started_ns > latest->started_ns)
-            latest = &search->found[i];
+    for (size_t i = 1; i < run->process_count; i++)
+        TEXT_COPY(run->processes[i].record.run, run->processes[0].record.run);
+}
+
+static void sort_into_runs(struct search *search)
+{
+    struct ties *ties = allocate(search->count * sizeof(*ties));
+    for (size_t i = 0; i < search->count; i++) {
+        ties[i] = search->found[i].ties;
+        if (!ties[i].keys[TIE_TREE])
+            ties[i].keys[TIE_TREE] = text_hash(1, search->found[i].path);
     }
-    return latest->run;
+    size_t *sets = ties_join(ties, search->count);
+    for (size_t i = 0; i < search->count; i++)
+        search->found[i].run = sets[i];
+    free(sets);
+    free(ties);
+    qsort(search->found, search->count, sizeof(*search->found), compare_found);
+}
+
+/* The one that was asked for, or else the one that began last. NULL if there is none. */
+static const struct found *chosen_process(const struct search *search)
+{
+    const struct found *chosen = NULL;
+    for (const struct found *at = search->found; at < search->found + search->count; at++) {
+        if ((at->is_asked_for || !search->selection.only_run) &&
+            (!chosen || at->ties.started_ns > chosen->ties.started_ns))
+            chosen = at;
+    }
+    return chosen;
 }
 
 static void load_runs(struct runs *runs, struct search *search)
 {
-    qsort(search->found, search->count, sizeof(*search->found), compare_found);
-    const char *only_run = search->selection.only_latest ? latest_run(search) : NULL;
-    for (size_t start = 0, end = 0; start < search->count; start = end) {
-        const char *id = search->found[start].run;
-        while (end < search->count && strcmp(search->found[end].run, id) == 0)
+    sort_into_runs(search);
+    const struct found *chosen = chosen_process(search);
+    bool takes_all = !search->selection.only_latest && !search->selection.only_run;
+    size_t count = 0;
+    for (size_t i = 0; chosen && i < search->count; i++)
+        count += takes_all || search->found[i].run == chosen->run;
+    progress_expect(count);
+    for (size_t start = 0, end = 0; chosen && start < search->count; start = end) {
+        size_t run = search->found[start].run;
+        while (end < search->count && search->found[end].run == run)
             end++;
-        if (!only_run || strcmp(id, only_run) == 0)
+        if (takes_all || run == chosen->run)
             load_run(runs, search->found + start, end - start);
     }
+    for (size_t i = 0; i < runs->count && !search->selection.only_run; i++)
+        share_id(&runs->runs[i]);
     if (runs->count)
         qsort(runs->runs, runs->count, sizeof(*runs->runs), compare_runs);
 }
@@ -252,12 +201,17 @@ bool runs_load(struct runs *runs, char *const *paths, size_t path_count, struct 
     }
     if (readable && search.count)
         load_runs(runs, &search);
-    for (size_t i = 0; i < search.count; i++) {
+    for (size_t i = 0; i < search.count; i++)
         free(search.found[i].path);
-        free(search.found[i].run);
-    }
     free(search.found);
     return readable;
+}
+
+const struct process *run_lead(const struct run *run)
+{
+    if (run->victim || run->culprit)
+        return run->victim ? run->victim : run->culprit;
+    return run->job.first ? run->job.first->process : NULL;
 }
 
 void runs_free(struct runs *runs)
@@ -266,6 +220,7 @@ void runs_free(struct runs *runs)
         for (size_t i = 0; i < run->process_count; i++)
             process_free(&run->processes[i]);
         free(run->processes);
+        job_free(&run->job);
     }
     free(runs->runs);
 }

@@ -2,6 +2,7 @@
 #ifndef TOOLS_RUNS_H
 #define TOOLS_RUNS_H
 
+#include "job/job.h"
 #include "model.h"
 
 struct run {
@@ -10,6 +11,7 @@ struct run {
     const struct process *culprit; /* whose root is the run's verdict; NULL if it has none */
     const struct process *victim; /* of the kernel's OOM killer: then this is the verdict instead */
     struct verdict death;
+    struct job job;
 };
 
 struct runs {
@@ -20,6 +22,9 @@ struct runs {
 struct selection {
     bool only_latest;
     const char *only_run; /* an ID; other files in a folder are passed over in silence */
+    /* With it: its own processes alone, and not the rest of their job. It is looked for in the
+     * files that are named for this host, if there is any. */
+    bool only_own;
 };
 
 /* Each path is a trace or a folder of them. Says what is wrong and returns false if one can't be
@@ -27,8 +32,8 @@ struct selection {
 bool runs_load(struct runs *runs, char *const *paths, size_t path_count,
                struct selection selection);
 void runs_free(struct runs *runs);
-/* Whether it ran on this machine, in this PID namespace, and has ended. */
-bool process_is_gone(const struct process *process);
+/* The process that failed first, with or without a verdict. NULL if none can be told. */
+const struct process *run_lead(const struct run *run);
 /* The OOM kills that its cgroup or host has counted since it began, read now. */
 int64_t process_oom_kills_now(const struct process *process);
 /* CUWHY_DIR, or its default. */

@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "base/sys.h"
 #include "base/text.h"
+#include "evidence/kin.h"
 #include "evidence/procfs.h"
 #include "evidence/secrets.h"
 
@@ -60,26 +61,52 @@ static const char listed_variables[][36] = {
     "VIRTUAL_ENV",
 };
 
+/* What ties a process to the other ranks of its job. The process's record has these too. */
+static const char launcher_variables[][28] = {
+    "TORCHELASTIC_ERROR_FILE",
+    "TORCHELASTIC_RESTART_COUNT",
+    "GROUP_RANK",
+    "MASTER_ADDR",
+    "MASTER_PORT",
+    "PMIX_NAMESPACE",
+    "PMIX_SERVER_URI2",
+    "OMPI_COMM_WORLD_SIZE",
+    "PMI_SIZE",
+    "MPI_LOCALRANKID",
+    "SLURM_SRUN_COMM_PORT",
+    "SLURM_RESTART_COUNT",
+    "SLURM_STEP_NUM_TASKS",
+    "SLURM_PTY_PORT",
+    "SLURM_ARRAY_JOB_ID",
+    "SLURM_ARRAY_TASK_ID",
+};
+
+static void add_variable(const char *name, struct line *variables, int64_t *count)
+{
+    const char *value = getenv(name);
+    if (!value || *count >= VARIABLE_LIMIT)
+        return;
+    struct line *variable = &variables[(*count)++];
+    TEXT_SET(variable->text, "%s=%s", name, value);
+}
+
 void gather_variables(struct line *variables, int64_t *count)
 {
     *count = 0;
-    for (size_t i = 0; i < COUNT_OF(listed_variables) && *count < VARIABLE_LIMIT; i++) {
-        const char *value = getenv(listed_variables[i]);
-        if (!value)
-            continue;
-        struct line *variable = &variables[(*count)++];
-        TEXT_SET(variable->text, "%s=%s", listed_variables[i], value);
-    }
+    for (size_t i = 0; i < COUNT_OF(listed_variables); i++)
+        add_variable(listed_variables[i], variables, count);
+}
+
+static void look_for_shim(const char *variable, void *has_shim)
+{
+    *(bool *)has_shim |= text_starts_with(variable, "LD_PRELOAD=") && strstr(variable, "libcuwhy");
 }
 
 static bool was_started_under_shim(int64_t pid, struct scratch *scratch)
 {
-    int64_t length = gather_proc_file(pid, "environ", scratch);
-    for (const char *at = scratch->text; at < scratch->text + length; at += strlen(at) + 1) {
-        if (text_starts_with(at, "LD_PRELOAD="))
-            return strstr(at, "libcuwhy") != NULL;
-    }
-    return false;
+    bool has_shim = false;
+    gather_each_variable(pid, scratch, look_for_shim, &has_shim);
+    return has_shim;
 }
 
 /* Without `cuwhy run`, a run is the topmost ancestor that has the shim, and all below it. The shim
@@ -101,7 +128,9 @@ static void name_run(struct process_record *process, struct scratch *scratch)
         pid = stat.parent_pid;
         stat = parent;
     }
-    TEXT_SET(process->run, "%.60s-%" PRId64 "-%" PRId64, process->host, pid, stat.start_ticks);
+    /* Nodes from one image may have the same name, and start the same PIDs at the same tick. */
+    TEXT_SET(process->run, "%.50s-%" PRId64 "-%" PRId64 "-%08" PRIx32, process->host, pid,
+             stat.start_ticks, (uint32_t)text_hash(1, process->pid_space));
 }
 
 void gather_process(struct process_record *process, struct scratch *scratch)
@@ -124,6 +153,8 @@ void gather_process(struct process_record *process, struct scratch *scratch)
     secrets_mask_command(scratch->text, max_of(length, 0), process->command,
                          sizeof(process->command));
     gather_variables(process->variables, &process->variable_count);
+    for (size_t i = 0; i < COUNT_OF(launcher_variables); i++)
+        add_variable(launcher_variables[i], process->variables, &process->variable_count);
     const char *run = secure_getenv(RUN_ID_VARIABLE);
     if (run && run[0])
         TEXT_COPY(process->run, run);

@@ -1,11 +1,15 @@
 /* How another process stands to this one: of the same job, left behind by a dead job, or neither.
  * Sharing a parent is not enough for the first, as a shell's jobs all do. */
-#include "evidence/gather.h"
+#include "evidence/kin.h"
 
+#include "base/sys.h"
 #include "base/text.h"
 #include "evidence/procfs.h"
 
+#include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 struct identity {
@@ -13,7 +17,9 @@ struct identity {
     uint64_t command;
     bool is_spawned; /* by Python's multiprocessing */
     int64_t rank;
-    uint64_t job; /* 0: none */
+    size_t rank_depth; /* of the launcher that gave it */
+    uint64_t job;      /* 0: none */
+    uint64_t agent;    /* torchrun's; 0: none */
 };
 
 static bool read_stat(int64_t pid, struct process_stat *stat, struct scratch *scratch)
@@ -21,23 +27,57 @@ static bool read_stat(int64_t pid, struct process_stat *stat, struct scratch *sc
     return gather_proc_file(pid, "stat", scratch) > 0 && procfs_parse_stat(scratch->text, stat);
 }
 
-static void read_launcher_variables(int64_t pid, struct identity *identity, struct scratch *scratch)
+/* In pieces: a cluster's modules fill more than the scratch, and launchers add theirs at the end.
+ */
+void gather_each_variable(int64_t pid, struct scratch *scratch,
+                          void (*visit)(const char *variable, void *context), void *context)
+{
+    char *text = scratch->text;
+    TEXT_SET(scratch->text, "/proc/%" PRId64 "/environ", pid);
+    int fd = sys_open(text, O_RDONLY, 0);
+    if (fd < 0)
+        return;
+    bool is_in_long_one = false;
+    long length;
+    for (long offset = 0;
+         (length = syscall(SYS_pread64, fd, text, sizeof(scratch->text) - 1, offset)) > 0;) {
+        text[length] = '\0';
+        const char *at = text;
+        /* One that this piece cuts short starts the next piece, unless it fills this one. */
+        while (at == text || at + strlen(at) < text + length) {
+            if (!is_in_long_one)
+                visit(at, context);
+            at += strlen(at);
+            is_in_long_one = at == text + length;
+            if (is_in_long_one)
+                break;
+            at++;
+        }
+        offset += at - text;
+    }
+    sys_close(fd);
+}
+
+static void read_launcher_variable(const char *variable, void *context)
 {
     static const char ranks[][24] = {
         "SLURM_PROCID=", "PMI_RANK=", "OMPI_COMM_WORLD_RANK=", "LOCAL_RANK=", "RANK="};
     static const char jobs[][24] = {"SLURM_JOB_ID=", "SLURM_STEP_ID=", "PMIX_NAMESPACE="};
-    int64_t length = gather_proc_file(pid, "environ", scratch);
-    size_t innermost = 0;
-    for (const char *at = scratch->text; at < scratch->text + length; at += strlen(at) + 1) {
-        for (size_t i = innermost; i < COUNT_OF(ranks); i++) {
-            if (text_starts_with(at, ranks[i])) {
-                identity->rank = text_keyed_number(at, ranks[i]);
-                innermost = i;
-            }
+    struct identity *identity = context;
+    for (size_t i = identity->rank_depth; i < COUNT_OF(ranks); i++) {
+        if (text_starts_with(variable, ranks[i])) {
+            identity->rank = text_keyed_number(variable, ranks[i]);
+            identity->rank_depth = i;
         }
-        for (size_t i = 0; i < COUNT_OF(jobs); i++)
-            identity->job += text_starts_with(at, jobs[i]) ? text_hash(1, at) : 0;
     }
+    for (size_t i = 0; i < COUNT_OF(jobs); i++)
+        identity->job += text_starts_with(variable, jobs[i]) ? text_hash(1, variable) : 0;
+    /* Its run ID is often "none". The folder that it makes for its workers has a random name. */
+    const char *attempt = text_starts_with(variable, "TORCHELASTIC_ERROR_FILE=")
+                              ? strstr(variable, "/attempt_")
+                              : NULL;
+    for (const char *at = variable; attempt && at < attempt; at++)
+        identity->agent = hash_mix(identity->agent, (unsigned char)*at);
 }
 
 static bool identify(int64_t pid, struct identity *identity, struct scratch *scratch)
@@ -50,7 +90,7 @@ static bool identify(int64_t pid, struct identity *identity, struct scratch *scr
         identity->command = text_hash(identity->command + 1, at);
         identity->is_spawned |= text_starts_with(at, "from multiprocessing.");
     }
-    read_launcher_variables(pid, identity, scratch);
+    gather_each_variable(pid, scratch, read_launcher_variable, identity);
     return true;
 }
 
@@ -69,6 +109,8 @@ static bool is_of_our_job(int64_t pid, const struct identity *other, struct scra
     bool same_parent = other->stat.parent_pid == self.stat.parent_pid && self.stat.parent_pid > 1;
     bool we_started_it = other->stat.parent_pid == getpid();
     bool it_started_us = self.stat.parent_pid == pid;
+    if (self.agent && self.agent == other->agent)
+        return true;
     if (KNOWN(self.rank) && KNOWN(other->rank) && self.rank != other->rank)
         return same_parent || we_started_it || it_started_us ||
                (self.job && self.job == other->job);

@@ -1,0 +1,95 @@
+/* The rank that fails on a full card is often not the one that filled it. */
+#include "job/steps.h"
+
+#include "diagnosis/occupancy.h"
+#include "timeline.h"
+
+#include <string.h>
+
+/* What only its own trace shows is named from this share of the card up. */
+#define TELLING_SHARE 4
+
+static bool was_alive_at(const struct process *process, int64_t at_ns)
+{
+    int64_t ended_ns = process_ended_at_ns(process);
+    /* Its memory outlasts its exit handlers. */
+    return process->record.started_ns <= at_ns &&
+           (!KNOWN(ended_ns) || at_ns <= ended_ns + CASCADE_GAP_NS);
+}
+
+/* A holder has a name only where its PID was shown to be one of the culprit's namespace. */
+static int64_t bytes_by_nvml(const struct process *process, const struct process *culprit,
+                             const struct device_evidence *device)
+{
+    if (strcmp(process->record.pid_space, culprit->record.pid_space) != 0)
+        return UNKNOWN;
+    for (const struct holder *at = device->holders; at < device->holders + device->holder_count;
+         at++) {
+        if (at->name[0] && at->pid == process->record.pid)
+            return at->bytes;
+    }
+    return UNKNOWN;
+}
+
+/* Ranks number their GPUs each in their own way. */
+static const struct device *same_device(const struct process *process, const char *uuid)
+{
+    for (int i = 0; i < DEVICE_LIMIT && uuid[0]; i++) {
+        if (process->devices[i] && strcmp(process->devices[i]->record.uuid, uuid) == 0)
+            return process->devices[i];
+    }
+    return NULL;
+}
+
+/* Where NVML's PIDs are of no use, as in containers: what its ledger had at that time. */
+static int64_t bytes_by_trace(const struct process *process, const struct device_evidence *device,
+                              int64_t at_ns)
+{
+    const struct device *used = same_device(process, device->uuid);
+    int64_t ended_ns = process_ended_at_ns(process);
+    if (!used || (KNOWN(ended_ns) && ended_ns < at_ns))
+        return UNKNOWN;
+    struct timeline timeline = timeline_of(process, used);
+    int64_t bytes = 0;
+    for (size_t i = 0; i < timeline.ledger_count; i++) {
+        if (process->record.started_ns + timeline.ledger[i].time_ns <= at_ns)
+            bytes = timeline.ledger[i].bytes;
+    }
+    timeline_free(&timeline);
+    return bytes >= device->total_bytes / TELLING_SHARE ? bytes : UNKNOWN;
+}
+
+static bool blames_another_process(enum cause cause)
+{
+    return cause == CAUSE_SIBLING_PROCESS || cause == CAUSE_OTHER_PROCESS ||
+           cause == CAUSE_ORPHAN_PROCESS;
+}
+
+void job_find_holder(struct run *run)
+{
+    const struct process *culprit = run->culprit;
+    if (!culprit || !blames_another_process(culprit->root->cause))
+        return;
+    const struct evidence *evidence = &process_judge(culprit, culprit->root)->evidence;
+    struct occupancy occupancy = occupancy_of(evidence);
+    int64_t at_ns = culprit->record.started_ns + (int64_t)culprit->root->tally.last_ns;
+    /* A process that has no context yet is not among NVML's, and its PIDs may still be ours. */
+    bool has_names = occupancy.largest && occupancy.largest->name[0];
+    for (const struct process *at = run->processes; at < run->processes + run->process_count;
+         at++) {
+        if (at == culprit || process_clock(at) != process_clock(culprit) ||
+            !was_alive_at(at, at_ns))
+            continue;
+        int64_t bytes = has_names ? bytes_by_nvml(at, culprit, &evidence->device)
+                                  : bytes_by_trace(at, &evidence->device, at_ns);
+        /* Beside a stranger that fills the card, a sibling's context is not worth a word. */
+        bool matters = culprit->root->cause == CAUSE_SIBLING_PROCESS ||
+                       bytes >= evidence->device.total_bytes / TELLING_SHARE;
+        if (matters && bytes > run->job.holder_bytes &&
+            bytes <= occupancy.others_bytes + occupancy.unlisted_bytes) {
+            run->job.holder = at;
+            run->job.holder_device = same_device(at, evidence->device.uuid);
+            run->job.holder_bytes = bytes;
+        }
+    }
+}

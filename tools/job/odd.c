@@ -1,0 +1,130 @@
+/* The odd one out: a rank that differs where most ranks agree. */
+#include "job/steps.h"
+
+#include "common.h"
+#include "diagnosis/names.h"
+
+#include <stdlib.h>
+
+/* Of two, neither is the odd one. */
+#define FEWEST_RANKS 3
+/* A peak is odd from one and a half times the median's, and this much above it. */
+#define ODD_PEAK_BYTES (256 * MIB)
+
+static char *add_oddity(struct job *job, const struct rank *rank)
+{
+    static struct oddity beyond_limit;
+    struct oddity *oddity =
+        job->oddity_count < ODDITY_LIMIT ? &job->oddities[job->oddity_count++] : &beyond_limit;
+    *oddity = (struct oddity){.rank = rank};
+    return oddity->how;
+}
+#define ODDITY(job, rank, ...) \
+    text_append(add_oddity(job, rank), sizeof((job)->oddities[0].how), __VA_ARGS__)
+
+static void find_odd_story(struct job *job)
+{
+    bool most_agree = false;
+    for (size_t i = 0; i < job->group_count; i++)
+        most_agree |= 2 * job->groups[i].count > job->rank_count;
+    for (size_t i = 0; most_agree && i < job->group_count; i++) {
+        /* A rank that is done while the others still run is only early. */
+        const struct rank_group *group = &job->groups[i];
+        if (group->count == 1 && (job->first || group->ranks[0]->fate != FATE_FINISHED)) {
+            ODDITY(job, group->ranks[0], "is the only one with its story");
+            return;
+        }
+    }
+}
+
+static int by_size(const void *a, const void *b)
+{
+    return ORDER(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+static void find_odd_peak(struct job *job)
+{
+    int64_t *peaks = allocate(job->rank_count * sizeof(*peaks));
+    const struct rank *highest = job->ranks;
+    for (size_t i = 0; i < job->rank_count; i++) {
+        peaks[i] = job->ranks[i].peak_bytes;
+        highest = peaks[i] > highest->peak_bytes ? &job->ranks[i] : highest;
+    }
+    qsort(peaks, job->rank_count, sizeof(*peaks), by_size);
+    int64_t median = peaks[job->rank_count / 2];
+    if (highest->peak_bytes - median >= max_of(median / 2, ODD_PEAK_BYTES))
+        ODDITY(job, highest, "peaked at %s, and the median rank at %s", BYTES(highest->peak_bytes),
+               BYTES(median));
+    free(peaks);
+}
+
+enum {
+    TRAIT_GPU = LIBRARY_COUNT,
+    TRAIT_COUNT
+};
+
+/* "cuDNN 9.19", or empty if the trace doesn't tell. A trait is a library, or the GPU. */
+static struct line trait_of(const struct rank *rank, int trait)
+{
+    const struct process *process = rank->process;
+    struct line words = {""};
+    if (trait == TRAIT_GPU) {
+        for (int i = 0; i < DEVICE_LIMIT && !words.text[0]; i++)
+            TEXT_COPY(words.text, process->devices[i] ? process->devices[i]->record.name : "");
+    } else if (trait == LIBRARY_DRIVER) {
+        if (process->software.driver_version[0])
+            TEXT_SET(words.text, "driver %s", process->software.driver_version);
+    } else {
+        const struct library_file *file = software_main_file(&process->software, trait);
+        /* Until a library is asked for its version, only its file's name gives a part of it. */
+        if (file && file->version % VERSION(1, 0, 0) > 0)
+            TEXT_SET(words.text, "%s %s", library_name(trait), VERSION_TEXT(file->version));
+    }
+    return words;
+}
+
+/* What most ranks have, if most have the same: Boyer and Moore's vote. */
+static struct line usual_trait(const struct job *job, int trait)
+{
+    struct line usual = {""};
+    size_t lead = 0;
+    for (size_t i = 0; i < job->rank_count; i++) {
+        struct line own = trait_of(&job->ranks[i], trait);
+        usual = lead ? usual : own;
+        lead = strcmp(own.text, usual.text) == 0 ? lead + 1 : lead - 1;
+    }
+    return usual;
+}
+
+static void find_odd_trait(struct job *job, int trait)
+{
+    struct line usual = usual_trait(job, trait);
+    const struct rank *odd = NULL;
+    size_t usual_count = 0;
+    size_t odd_count = 0;
+    for (const struct rank *at = job->ranks; at < job->ranks + job->rank_count; at++) {
+        struct line own = trait_of(at, trait);
+        if (strcmp(own.text, usual.text) == 0) {
+            usual_count++;
+        } else if (own.text[0]) {
+            odd = !odd || at == job->first ? at : odd;
+            odd_count++;
+        }
+    }
+    if (!odd || !usual.text[0] || 2 * usual_count <= job->rank_count)
+        return;
+    char more[48] = "";
+    if (odd_count > 1)
+        TEXT_SET(more, " (%zu ranks differ)", odd_count);
+    ODDITY(job, odd, "has %s, where most have %s%s", trait_of(odd, trait).text, usual.text, more);
+}
+
+void job_find_oddities(struct job *job)
+{
+    if (!job->has_numbers || job->rank_count < FEWEST_RANKS)
+        return;
+    find_odd_story(job);
+    find_odd_peak(job);
+    for (int trait = 0; trait < TRAIT_COUNT; trait++)
+        find_odd_trait(job, trait);
+}

@@ -1,0 +1,135 @@
+#include "job/print.h"
+
+#include "holdings.h"
+
+#include <inttypes.h>
+
+/* Without --all, these keep the section to half a screen, whatever the job's size. */
+#define GROUPS_SHOWN 6
+#define LIST_LENGTH 36
+#define LONGEST_LIST 200
+
+static void print_first(struct block *block, const struct job *job)
+{
+    const struct rank *first = job->first;
+    const char *hedge = job->doubt[0] ? "perhaps " : "";
+    if (first->failed && first->failed != first->process)
+        block_line(block, "first", "%s%s, in its worker, pid %" PRId64, hedge,
+                   job_name_process(first->process).text, first->failed->record.pid);
+    else
+        block_line(block, "first", "%s%s", hedge, job_name_process(first->process).text);
+    block_line(block, "", "%s", job->doubt);
+}
+
+static void print_holder(struct page *page, const struct job *job)
+{
+    block_line(&page->block, "holder", "%s held %s of that GPU", job_name_process(job->holder).text,
+               BYTES(job->holder_bytes));
+    if (!job->holder_device)
+        return;
+    struct holdings holdings = holdings_at_peak(job->holder, job->holder_device);
+    holdings_merge_by_line(&holdings, job->holder);
+    if (holdings.count && holdings.sites[0].bytes > holdings.total_bytes / 2)
+        render_stack(page, job->holder, "held by", holdings.sites[0].stack, 1);
+    holdings_free(&holdings);
+}
+
+void job_print_first(struct page *page, const struct run *run)
+{
+    const struct job *job = &run->job;
+    if (job->holder)
+        print_holder(page, job);
+    if (job->first && job_is_many(job))
+        print_first(&page->block, job);
+}
+
+/* The one host that all its ranks are on, if the job has several: that points to a bad node. */
+static const char *only_host(const struct job *job, const struct rank_group *group)
+{
+    const struct rank *first = group->ranks[0];
+    for (size_t i = 1; i < group->count; i++) {
+        if (group->ranks[i]->clock != first->clock ||
+            strcmp(group->ranks[i]->process->record.host, first->process->record.host) != 0)
+            return NULL;
+    }
+    return job->host_count > 1 ? first->process->record.host : NULL;
+}
+
+static void print_groups(struct page *page, const struct job *job, bool everything)
+{
+    size_t left_out = 0;
+    for (size_t i = 0; i < job->group_count; i++) {
+        const struct rank_group *group = &job->groups[i];
+        if (i >= GROUPS_SHOWN && !everything) {
+            left_out += group->count;
+            continue;
+        }
+        const char *host = only_host(job, group);
+        char count[24];
+        TEXT_SET(count, "%zu", group->count);
+        block_line(&page->block, count, "%s%s%s: %s",
+                   job_name_group(group, everything ? LONGEST_LIST : LIST_LENGTH).text,
+                   host ? " on " : "", host ? host : "", group->story);
+        page_flush(page);
+    }
+    if (left_out)
+        block_line(&page->block, "more", "%zu with other stories: --all shows them", left_out);
+    char count[24];
+    TEXT_SET(count, "%" PRId64, job_missing_count(job));
+    if (job_missing_count(job) > 0)
+        block_line(&page->block, count,
+                   "%s: no trace here (no CUDA call, no shim, another folder, or removed), so the "
+                   "job's cause may lie there",
+                   job_name_missing(job, everything ? LONGEST_LIST : LIST_LENGTH).text);
+}
+
+static void print_restarts(struct block *block, const struct job *job)
+{
+    if (job->place.restarts > 0)
+        block_line(block, "earlier", "torchrun had restarted these ranks %" PRId64 " time%s",
+                   job->place.restarts, PLURAL(job->place.restarts));
+    if (job->retried)
+        block_line(block, job->place.restarts > 0 ? "" : "earlier",
+                   "before a restart, %s failed in %s [%s]",
+                   process_judge(job->retried, job->retried->root)->evidence.call.name,
+                   job_name_process(job->retried).text, cause_id(job->retried->root->cause));
+}
+
+static void print_clocks(struct block *block, const struct job *job)
+{
+    int64_t earliest_ns = INT64_MAX;
+    int64_t latest_ns = 0;
+    for (const struct rank *at = job->ranks; at < job->ranks + job->rank_count; at++) {
+        earliest_ns = min_of(earliest_ns, at->host_began_ns);
+        latest_ns = max_of(latest_ns, at->host_began_ns);
+    }
+    block_line(block, "clocks",
+               "each host has its own, and they may differ; by them, the hosts began within %s",
+               DURATION(latest_ns - earliest_ns));
+}
+
+void job_print(struct page *page, const struct run *run, bool everything)
+{
+    const struct job *job = &run->job;
+    struct block *block = &page->block;
+    if (!job_is_many(job) && !job->retried)
+        return;
+    size_t count = job->rank_count;
+    char size[32] = "";
+    if (job_missing_count(job) > 0)
+        TEXT_SET(size, " of %" PRId64, job->place.size);
+    const char *noun = job->has_numbers ? count > 1 || size[0] ? "ranks" : "rank" : "processes";
+    page_title(page, false, "Job: %zu%s %s on %zu host%s", count, size, noun, job->host_count,
+               PLURAL(job->host_count));
+    block_line(block, "launch", "%s", job->place.name);
+    print_groups(page, job, everything);
+    for (const struct oddity *at = job->oddities; at < job->oddities + job->oddity_count; at++)
+        block_line(block, at == job->oddities ? "odd" : "", "rank %" PRId64 " on %s %s",
+                   at->rank->number, at->rank->process->record.host, at->how);
+    print_restarts(block, job);
+    if (job->other_count)
+        block_line(block, "others", "%zu more of the run's processes, from outside this launch",
+                   job->other_count);
+    if (job->clock_count > 1 && job->first)
+        print_clocks(block, job);
+}

@@ -1,0 +1,112 @@
+#include "job/roll.h"
+
+#include "common.h"
+#include "job/place.h"
+#include "model.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The same for all ranks of this launch, or 0. */
+static uint64_t launch_key(void)
+{
+    struct ties ties = ties_of(NULL);
+    uint64_t key = ties.keys[TIE_MEETING] ? ties.keys[TIE_MEETING] : ties.keys[TIE_STEP];
+    return key ? hash_mix(key, place_of(NULL).restarts) : 0;
+}
+
+bool roll_is_kept(void)
+{
+    struct place place = place_of(NULL);
+    return place.size > 1 && KNOWN(place.rank) && launch_key();
+}
+
+/* The traces' folder is not there yet if no rank has called CUDA. */
+static bool make_roll(char *roll)
+{
+    for (char *slash = roll; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(roll, 0777);
+        *slash = '/';
+    }
+    return mkdir(roll, 0700) == 0 || errno == EEXIST;
+}
+
+/* A signature is named RANK-RUN. It gets that name once it is whole. */
+static bool write_signature(const char *roll, const char *run, const char *names)
+{
+    int64_t rank = place_of(NULL).rank;
+    char *draft = format_text("%s/.%" PRId64 "-%s", roll, rank, run);
+    char *path = format_text("%s/%" PRId64 "-%s", roll, rank, run);
+    FILE *file = fopen(draft, "wx");
+    bool is_written = file && fputs(names, file) >= 0;
+    is_written = file && fclose(file) == 0 && is_written && rename(draft, path) == 0;
+    free(draft);
+    free(path);
+    return is_written;
+}
+
+static int is_signature(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' && strchr(entry->d_name, '-');
+}
+
+/* A rank's script may sign again, for its next command, before the other ranks have signed once. */
+static bool is_first_of_its_rank(struct dirent *const *signatures, int at)
+{
+    return at == 0 || strncmp(signatures[at]->d_name, signatures[at - 1]->d_name,
+                              strcspn(signatures[at]->d_name, "-") + 1) != 0;
+}
+
+static void remove_signed(const char *folder, const char *roll, const char *signature)
+{
+    static struct process_record record;
+    char *path = format_text("%s/%s", roll, signature);
+    FILE *file = fopen(path, "r");
+    for (char name[NAME_MAX + 2]; file && fgets(name, sizeof(name), file);) {
+        name[strcspn(name, "\n")] = '\0';
+        char *trace = format_text("%s/%s", folder, text_base_name(name));
+        /* The name may be another run's by now. */
+        if (!process_peek(trace, &record) && strcmp(record.run, strchr(signature, '-') + 1) == 0)
+            unlink(trace);
+        free(trace);
+    }
+    if (file)
+        fclose(file);
+    unlink(path);
+    free(path);
+}
+
+static void remove_if_all_signed(const char *folder, const char *roll)
+{
+    struct dirent **signatures = NULL;
+    int count = scandir(roll, &signatures, is_signature, alphasort);
+    int64_t ranks = 0;
+    for (int i = 0; i < count; i++)
+        ranks += is_first_of_its_rank(signatures, i);
+    bool is_full = ranks >= place_of(NULL).size;
+    for (int i = 0; is_full && i < count; i++) {
+        if (is_first_of_its_rank(signatures, i))
+            remove_signed(folder, roll, signatures[i]->d_name);
+    }
+    if (is_full)
+        rmdir(roll);
+    for (int i = 0; i < count; i++)
+        free(signatures[i]);
+    free(signatures);
+}
+
+void roll_sign(const char *folder, const char *run, const char *names)
+{
+    char *roll = format_text("%s/.finished-%016" PRIx64, folder, launch_key());
+    if (make_roll(roll) && write_signature(roll, run, names))
+        remove_if_all_signed(folder, roll);
+    else if (names[0])
+        complain("the traces stay, as %s can't be written: %s", roll, strerror(errno));
+    free(roll);
+}

@@ -1,0 +1,14 @@
+/* CUWHY_KEEP=failed where each rank has a `cuwhy run` of its own. The rank that filled the card may
+ * well exit 0, so one that succeeds only signs a roll, and the last to sign removes all the traces.
+ * The roll is a hidden folder among them, with a file for each rank. */
+#ifndef TOOLS_JOB_ROLL_H
+#define TOOLS_JOB_ROLL_H
+
+#include <stdbool.h>
+
+/* Whether a launcher started this command as one of several ranks. */
+bool roll_is_kept(void);
+/* `names` has the file names of this rank's traces, each on a line. */
+void roll_sign(const char *folder, const char *run, const char *names);
+
+#endif
