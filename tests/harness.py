@@ -25,7 +25,8 @@ TIMEOUT_S = 60
 
 def clean_environment():
     own = ("CUWHY_", "CUSIM_", "LD_PRELOAD", "NO_COLOR")
-    return {name: value for name, value in os.environ.items() if not name.startswith(own)}
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(own)}
+    return {**kept, "COLUMNS": "1000"}  # so that no phrase is wrapped
 
 
 def execute(command, **options):

@@ -31,8 +31,7 @@ static void read_host(struct sample_record *sample)
 {
     char text[256]; /* both figures come early in their files */
     sys_read_file("/proc/meminfo", text, sizeof(text));
-    int64_t available_kib = text_keyed_number(text, "MemAvailable:");
-    sample->host_available_bytes = KNOWN(available_kib) ? available_kib * KIB : UNKNOWN;
+    sample->host_available_bytes = text_keyed_number(text, "MemAvailable:");
     sys_read_file("/proc/self/statm", text, sizeof(text));
     const char *second = text + strcspn(text, " ");
     int64_t pages = *second++ ? text_read_number(&second) : UNKNOWN;

@@ -25,7 +25,7 @@ enum {
     HOLDER_LIMIT = 24,
     SITE_LIMIT = 3,
     LIBRARY_FILE_LIMIT = 24,
-    VARIABLE_LIMIT = 32,
+    VARIABLE_LIMIT = 48,
     LINE_LIMIT = 4,
     STEP_LIMIT = 8,
     PART_LIMIT = 8,

@@ -26,7 +26,8 @@ bool rule_memory_leak(const struct facts *facts, struct verdict *verdict)
         return false;
     note_shared_blame(facts, verdict);
     verdict->likely = true;
-    FIX(verdict, "Free what is allocated at %s; cuwhy report names the line", site->where);
+    FIX(verdict, "Free what is allocated at %s%s", site->where,
+        strstr(site->where, "+0x") ? "; cuwhy report names the line" : "");
     return conclude(verdict, CAUSE_MEMORY_LEAK,
                     "%s has grown in each of %" PRId64
                     " steps while other memory was freed, and now holds %s in %" PRId64

@@ -74,10 +74,10 @@ static uint64_t kind_of(struct failure *failure)
 {
     const struct call *call = failure->call;
     uint64_t kind = text_hash(hash_mix(0, (uint32_t)call_status(call)), call->binding->row->name);
-    /* An allocator asks, and asks again, from several places that are one to its user. */
-    if (failure_is_allocators(failure))
-        return hash_mix(kind, failure->owner);
     stacks_capture(&failure->stack, this_thread.outer_caller);
+    /* An allocator asks, and asks again, from several places that are one line to its user. */
+    if (failure_is_allocators(failure))
+        return hash_mix(hash_mix(kind, failure->owner), failure->stack.python.lead);
     return hash_mix(kind, failure->stack.hash);
 }
 

@@ -80,6 +80,7 @@ static void describe_site(struct failure *failure, struct site *site)
     uint32_t stack = stacks_intern(&failure->stack);
     lock_acquire();
     stacks_describe(stack, site);
+    stacks_describe_line(&failure->stack, site);
     lock_release();
     site->owner = failure->owner;
 }

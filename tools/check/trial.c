@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "common.h"
 #include "evidence/gather.h"
+#include "launch.h"
 #include "runs.h"
 
 #include <errno.h>
@@ -26,7 +27,8 @@ static void become_probe(void *context)
     dup2(start->fd, STDIN_FILENO);
     /* If stdin was closed, the file was descriptor 0 already and is still close-on-exec. */
     fcntl(STDIN_FILENO, F_SETFD, 0);
-    execl("/proc/self/exe", "cuwhy", "check", PROBE_ARGUMENT, (char *)NULL);
+    char *self = launch_own_path();
+    execl(self ? self : "/proc/self/exe", "cuwhy", "check", PROBE_ARGUMENT, (char *)NULL);
     complain("can't start itself again: %s", strerror(errno));
     _exit(EXIT_BAD_INPUT);
 }
