@@ -38,31 +38,31 @@ static bool has_build_id(Dwfl_Module *module, const char *expected)
     return strcmp(found, expected) == 0;
 }
 
-/* Frees the path. */
-static Dwfl_Module *try_file(char *path, const char *build_id)
+static Dwfl_Module *open_file(const char *path, const char *build_id, Dwfl **session)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo,
                                              .section_address = dwfl_offline_section_address,
                                              .debuginfo_path = &debug_path};
     struct stat status;
-    Dwfl *session =
-        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? dwfl_begin(&callbacks) : NULL;
-    Dwfl_Module *module = session ? dwfl_report_elf(session, "", path, -1, 0, true) : NULL;
-    free(path);
-    if (module && dwfl_report_end(session, NULL, NULL) == 0 && has_build_id(module, build_id))
-        return module;
-    dwfl_end(session);
-    return NULL;
+    *session = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? dwfl_begin(&callbacks) : NULL;
+    Dwfl_Module *module = *session ? dwfl_report_elf(*session, "", path, -1, 0, true) : NULL;
+    return module && dwfl_report_end(*session, NULL, NULL) == 0 && has_build_id(module, build_id)
+               ? module
+               : NULL;
 }
 
-/* A debug file has all the names, so it serves without its binary. */
-static Dwfl_Module *try_folder(const char *folder, const char *name, const char *build_id)
+/* Takes the first file that has debug information, or failing that the first at all. */
+static void consider(Dwfl_Module **best, char *path, const char *build_id)
 {
-    Dwfl_Module *module = try_file(
-        format_text("%s/.build-id/%.2s/%s.debug", folder, build_id, build_id + 2), build_id);
-    if (!module)
-        module = try_file(format_text("%s/%s.debug", folder, name), build_id);
-    return module ? module : try_file(format_text("%s/%s", folder, name), build_id);
+    Dwarf_Addr bias;
+    bool is_settled = *best && dwfl_module_getdwarf(*best, &bias);
+    Dwfl *session = NULL;
+    Dwfl_Module *module = is_settled ? NULL : open_file(path, build_id, &session);
+    if (module && (!*best || dwfl_module_getdwarf(module, &bias)))
+        *best = module;
+    else
+        dwfl_end(session);
+    free(path);
 }
 
 Dwfl_Module *binaries_open(const char *path, const char *build_id)
@@ -76,8 +76,15 @@ Dwfl_Module *binaries_open(const char *path, const char *build_id)
     }
     if (strlen(build_id) < 4 || build_id[strspn(build_id, "0123456789abcdef")])
         return NULL;
-    Dwfl_Module *module = NULL;
-    for (size_t i = 0; i < folder_count && !module; i++)
-        module = try_folder(folders[i], text_base_name(path), build_id);
-    return module ? module : try_file(need(strdup(path)), build_id);
+    Dwfl_Module *best = NULL;
+    consider(&best, need(strdup(path)), build_id);
+    /* A debug file has all the names, so it serves without its binary. */
+    for (size_t i = 0; i < folder_count; i++) {
+        consider(&best,
+                 format_text("%s/.build-id/%.2s/%s.debug", folders[i], build_id, build_id + 2),
+                 build_id);
+        consider(&best, format_text("%s/%s.debug", folders[i], text_base_name(path)), build_id);
+        consider(&best, format_text("%s/%s", folders[i], text_base_name(path)), build_id);
+    }
+    return best;
 }

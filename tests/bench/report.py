@@ -1,0 +1,95 @@
+"""How fast `cuwhy report` reads: beside `gzip -1`, and at ten times the events or the files."""
+
+import random
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from crafted import TORCH, Trace, opening
+from harness import CUWHY, MIB, Machine
+from turns import show
+
+TURNS = 9
+
+
+def measure(command):
+    started_ns = time.perf_counter_ns()
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter_ns() - started_ns
+
+
+def peak_mib(command):
+    """A child starts with its parent's peak, so a small process has to stand between."""
+    done = subprocess.run(
+        ["time", "-f", "%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    )
+    return int(done.stderr.split()[-1]) / 1024
+
+
+def compare(what, small, large):
+    commands = {
+        "small": [CUWHY, "report", small],
+        "large": [CUWHY, "report", large],
+        "small gzip": ["gzip", "-1", "-c", *small.iterdir()],
+        "large gzip": ["gzip", "-1", "-c", *large.iterdir()],
+    }
+    times = {name: [] for name in commands}
+    shuffler = random.Random(0)
+    for _ in range(TURNS):
+        for name in shuffler.sample(list(commands), len(commands)):
+            times[name].append(measure(commands[name]))
+    print(what)
+    for name, folder in ("small", small), ("large", large):
+        size = sum(path.stat().st_size for path in folder.iterdir()) / MIB
+        show(f"  report of {size:.1f} MiB, to gzip -1", times[f"{name} gzip"], times[name])
+    show("  ten times as much, to the smaller", times["small"], times["large"])
+    if shutil.which("time"):
+        sizes = [f"{peak_mib(commands[name]):.1f} MiB" for name in ("small", "large")]
+        print(f"  its memory: {sizes[0]}, then {sizes[1]}")
+
+
+def events(machine):
+    folders = [machine.run("churn", rounds, 100).folder for rounds in (60_000, 600_000)]
+    compare("120,000 and 1,200,000 events, from the shim", *folders)
+
+
+def rank_records():
+    """A rank of a training job: 300 deep stacks, 2,000 events, 500 samples and a refusal."""
+    dice = random.Random(0)
+    trace = Trace()
+    stacks = []
+    for index in range(300):
+        native = [(f"{TORCH}/lib/libtorch_cpu.so", dice.randrange(400) << 12) for _ in range(60)]
+        inner = [(f"{TORCH}/nn/modules/module.py", "call", dice.randrange(50)) for _ in range(20)]
+        stacks.append(trace.stack(*inner, ("/job/train.py", "forward", index), native=native))
+    live = []
+    for _ in range(500):
+        live += [trace.allocate(dice.randrange(1, 40) * 2 * MIB, dice.choice(stacks)) for _ in "abc"]
+        trace.free(live.pop(dice.randrange(len(live))))
+        held = sum(block[0] for block in live)
+        trace.sample(held, held + 600 * MIB, resident=dice.randrange(1 << 30))
+    trace.refusal(stacks[0], held)
+    trace.exit(1)
+    return b"".join(trace.parts[1:])
+
+
+def files(machine):
+    records = rank_records()
+    folders = [machine.new_folder(), machine.new_folder()]
+    for folder, count in zip(folders, (102, 1024), strict=True):
+        folder.mkdir()
+        for rank in range(count):
+            (folder / f"{rank}.cuwhy").write_bytes(opening(100 + rank, rank) + records)
+    compare("102 and 1,024 ranks, crafted", *folders)
+
+
+def report(machine):
+    events(machine)
+    files(machine)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        report(Machine(Path(scratch), real=False))

@@ -1,0 +1,124 @@
+"""Traces made record by record, from docs/trace-format.md alone."""
+
+import struct
+
+MASK = 2**64 - 1
+PYTORCH, CUBLAS = 3, 1
+DEVICE, POOL, POOLED = 1, 4, 5
+TORCH = "/env/lib/python3.12/site-packages/torch"
+
+
+def varint(number):
+    data = bytearray()
+    while number >= 0x80:
+        data.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*data, number])
+
+
+def fields(values):
+    """Tags to numbers, texts, groups, or lists of those."""
+    data = b""
+    for tag, value in values.items():
+        for each in value if isinstance(value, list) else [value]:
+            if isinstance(each, int):
+                data += varint(tag << 1) + varint(each)
+            elif each is not None:
+                body = fields(each) if isinstance(each, dict) else each
+                body = body.encode() if isinstance(body, str) else body
+                data += varint(tag << 1 | 1) + varint(len(body)) + body
+    return data
+
+
+def record(kind, payload):
+    payload = fields(payload) if isinstance(payload, dict) else payload
+    payload += bytes(-len(payload) % 8)
+    words = len(payload) // 8
+    total = words << 8 | kind
+    for (word,) in struct.iter_unpack("<Q", payload):
+        total = (total ^ word) * 0x9E3779B97F4A7C15 & MASK
+        total ^= total >> 32
+    guard = (0xA5 ^ kind ^ words ^ words >> 8) & 0xFF
+    return struct.pack("<BBHI", kind, guard, words, total % 2**32) + payload
+
+
+def opening(pid=100, rank=None, command="python train.py", total_bytes=80 << 30):
+    header = b"\x89CUWHY\r\n" + struct.pack("<4I", 1, 24, 0, 0)
+    variables = [] if rank is None else [{1: f"RANK={rank}"}]
+    process = {1: pid, 3: 1_700_000_000 * 10**9 + pid, 4: "node", 5: "run", 7: command}
+    card = {1: 0, 2: "Crafted GPU", 4: total_bytes}
+    return header + record(1, {**process, 8: variables}) + record(12, card)
+
+
+class Trace:
+    """Each event comes a millisecond after the one before."""
+
+    def __init__(self, **process):
+        self.parts = [opening(**process)]
+        self.now_ns = 0
+        self.ids = {}
+
+    def add(self, kind, payload):
+        self.parts.append(record(kind, payload))
+
+    def identify(self, kind, *values):
+        """The ID of a module or a Python line, whose record comes at its first use."""
+        known = self.ids.setdefault(kind, {})
+        if values not in known:
+            known[values] = len(known) + 1
+            self.add(kind, dict(enumerate([known[values], *values], 1)))
+        return known[values]
+
+    def stack(self, *lines, native=None):
+        """Python lines as (file, function, line), and frames as (path, offset); innermost first."""
+        native = native or [
+            ("/usr/lib/libcudart.so.13", 0x100),
+            (f"{TORCH}/lib/libc10_cuda.so", 0x200),
+            (f"{TORCH}/lib/libtorch_python.so", 0x300),
+            ("/env/bin/python3.12", 0x400),
+            ("/usr/lib/libc.so.6", 0x500),
+        ]
+        frames = [self.identify(2, path, "ab" * 20) << 48 | offset for path, offset in native]
+        line_ids = [self.identify(18, *line) for line in lines]
+        stack = self.ids[3] = self.ids.get(3, 0) + 1
+        self.add(3, struct.pack(f"<{1 + len(frames)}Q", stack, *frames))
+        if lines:
+            self.add(19, struct.pack(f"<Q{len(lines)}I", stack, *line_ids))
+        return stack
+
+    def event(self, kind, block):
+        self.now_ns += 10**6
+        self.add(kind, struct.pack("<4QI4B", self.now_ns, block[0], 0, self.now_ns, *block[1:]))
+
+    def allocate(self, size, stack=0, owner=PYTORCH, kind=DEVICE, bits=0):
+        block = (size, stack, 0, kind, owner, bits << 3)
+        self.event(4, block)
+        return block
+
+    def free(self, block):
+        self.event(5, block)
+
+    def sample(self, held, used=None, high=None, available=100 << 30, resident=2 << 30):
+        self.now_ns += 10**6
+        shares = [{1: PYTORCH, 2: held}]
+        self.add(20, {1: self.now_ns, 2: 0, 3: used, 4: high, 5: shares, 6: available, 7: resident})
+
+    def refusal(self, stack, held, sites=(), incident=1, total=80 << 30):
+        """A failed cudaMalloc of 1 GiB on a full card. `sites` are (stack, bytes)."""
+        self.now_ns += 10**6
+        own = {1: held, 7: [{1: PYTORCH, 2: held}]}
+        own[8] = [{1: each, 3: PYTORCH, 4: size, 5: 1} for each, size in sites]
+        call = {1: "cudaMalloc", 2: "cudaErrorMemoryAllocation", 3: 1, 5: 2, 6: 3, 7: 1 << 30}
+        card = {1: 0, 2: "Crafted GPU", 4: 1 << 20, 5: total, 8: 1}
+        evidence = {1: self.now_ns, 2: 100, 4: call, 8: {1: stack, 3: PYTORCH}, 10: card, 11: own}
+        self.add(6, struct.pack("<2I", incident, 1) + fields(evidence))
+        self.add(7, struct.pack("<7Q", incident, 1, 0, 0, *[self.now_ns] * 3))
+
+    def exit(self, status):
+        self.now_ns += 10**6
+        self.add(13, {1: self.now_ns, 2: status})
+
+    def save(self, path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"".join(self.parts))
+        return path
