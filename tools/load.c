@@ -248,6 +248,12 @@ static void read_records(struct process *process, struct reader *reader)
     replay_finish(&replay);
     if (process->line_count)
         qsort(process->lines, process->line_count, sizeof(*process->lines), compare_ids);
+    /* Ranks that ran the same lines share this table too. */
+    struct python_line *lines = process->lines;
+    process->lines = (struct python_line *)intern(lines, process->line_count * sizeof(*lines));
+    free(lines);
+    process->stacks =
+        need(realloc(process->stacks, process->stack_count * sizeof(*process->stacks) + 1));
 }
 
 const char *process_load(struct process *process, const char *path)
@@ -301,7 +307,7 @@ void process_free(struct process *process)
     }
     intern_release(process->at_peak.sites);
     intern_release(process->at_end.sites);
-    free(process->lines);
+    intern_release(process->lines);
     free(process->incidents);
     free(process->stacks);
     free(process->modules);

@@ -137,19 +137,6 @@ int64_t process_outlived_ns(const struct process *process)
     return process->last_ns - failed_ns > CASCADE_GAP_NS ? process->last_ns - failed_ns : 0;
 }
 
-int64_t process_rank(const struct process *process)
-{
-    /* The innermost launcher's first: torchrun and mpirun run inside Slurm's tasks. */
-    static const char *const names[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const char *value =
-            variable_find(process->record.variables, process->record.variable_count, names[i]);
-        if (value)
-            return text_read_number(&value);
-    }
-    return UNKNOWN;
-}
-
 const struct frames *process_stack(const struct process *process, int64_t id)
 {
     return FIND(process->stacks, process->stack_count, id);

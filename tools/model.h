@@ -65,7 +65,7 @@ struct python_line {
     const char *file;
     const char *function;
     int64_t line;
-    enum python_file sort;
+    int64_t sort; /* enum python_file; as wide as the others, as padding would spoil interning */
 };
 
 enum module_sort {
@@ -129,7 +129,6 @@ bool process_is_complete(const struct process *process);
 int64_t process_exit_status(const struct process *process);
 /* How long it went on after its last standing failure, or 0 if that was within one cascade. */
 int64_t process_outlived_ns(const struct process *process);
-int64_t process_rank(const struct process *process);
 const struct frames *process_stack(const struct process *process, int64_t id);
 const struct module_file *process_module(const struct process *process, int64_t id);
 

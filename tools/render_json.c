@@ -3,6 +3,7 @@
 
 #include "diagnosis/names.h"
 #include "diagnosis/occupancy.h"
+#include "job/keys.h"
 #include "json_memory.h"
 
 /* clang-format off */
@@ -218,10 +219,9 @@ static json_t *process_json(const struct process *process)
     json_t *incidents = json_array();
     for (size_t i = 0; i < process->incident_count; i++)
         json_array_append_new(incidents, incident_json(process, &process->incidents[i]));
-    return JSON_OBJECT(
+    return job_add_process_keys(JSON_OBJECT(
         "pid", json_known(record->pid),
         "host", json_text(record->host),
-        "rank", json_known(process_rank(process)),
         "run", json_text(record->run),
         "trace", json_text(process->path),
         "command", json_text(record->command),
@@ -241,7 +241,7 @@ static json_t *process_json(const struct process *process)
         "cuda_version", json_version(process->software.cuda_version),
         "kernel_module_version", json_text(process->software.kernel_version),
         "libraries", libraries_json(&process->software),
-        "variables", lines_json(record->variables, record->variable_count));
+        "variables", lines_json(record->variables, record->variable_count)), process);
 }
 
 static json_t *verdict_json(const struct run *run)
@@ -251,7 +251,7 @@ static json_t *verdict_json(const struct run *run)
     const struct process *process = run->victim ? run->victim : run->culprit;
     const struct finding *finding = run->victim ? NULL : process_judge(process, process->root);
     const struct verdict *verdict = finding ? &finding->verdict : &run->death;
-    return JSON_OBJECT(
+    return job_add_verdict_keys(JSON_OBJECT(
         "cause", json_text(cause_id(verdict->cause)),
         "pid", json_known(process->record.pid),
         "summary", json_text(verdict->summary),
@@ -259,7 +259,7 @@ static json_t *verdict_json(const struct run *run)
         "certain", json_boolean(!verdict->likely && verdict->cause != CAUSE_UNDETERMINED),
         "whose", json_text(cause_whose(verdict->cause)),
         "call", json_text(finding ? finding->evidence.call.name : ""),
-        "incident", json_known(finding ? (int64_t)process->root->tally.id : UNKNOWN));
+        "incident", json_known(finding ? (int64_t)process->root->tally.id : UNKNOWN)), run);
 }
 
 void render_json(const struct runs *runs)
@@ -269,9 +269,9 @@ void render_json(const struct runs *runs)
     for (const struct run *run = runs->runs; run < runs->runs + runs->count; run++) {
         if (!failed && (run->culprit || run->victim))
             failed = run;
-        json_array_append_new(run_list, JSON_OBJECT(
+        json_array_append_new(run_list, job_add_run_keys(JSON_OBJECT(
             "run", json_text(run->processes[0].record.run),
-            "verdict", verdict_json(run)));
+            "verdict", verdict_json(run)), run));
     }
     json_print_head(JSON_OBJECT(
         "schema", json_integer(JSON_SCHEMA),

@@ -8,6 +8,10 @@
 /* Tiny incidents among many sites would take quadratic time. Real ones stay well below this. */
 #define VISITS_PER_BYTE 16
 
+/* Of a crowd of ranks, few are looked at closely: the first, and those where a failure stood. */
+#define FINE_PROCESSES 64
+#define COARSE_MOMENTS 256
+
 struct replayed_site {
     struct site_account account;
     int64_t at_peak_blocks;
@@ -202,15 +206,29 @@ void replay_checkpoint(struct replay *replay)
     }
 }
 
+static bool has_failure(const struct process *process)
+{
+    for (size_t i = 0; i < process->incident_count; i++) {
+        if (incident_outcome(&process->incidents[i]) == OUTCOME_FAILED)
+            return true;
+    }
+    return false;
+}
+
 void replay_finish(struct replay *replay)
 {
+    static size_t finished;
     struct process *process = replay->process;
+    size_t limit =
+        ++finished <= FINE_PROCESSES || has_failure(process) ? TIMELINE_LIMIT : COARSE_MOMENTS;
     for (size_t i = 0; i < replay->site_count; i++)
         settle(&replay->sites[i], &process->devices[replay->sites[i].device]->account);
     process->at_peak = take_snapshot(replay, true);
     process->at_end = take_snapshot(replay, false);
     for (int index = 0; index < ACCOUNT_COUNT; index++) {
         if (process->devices[index]) {
+            series_thin(&replay->steps[index], limit);
+            series_thin(&replay->samples[index], limit);
             process->devices[index]->steps = series_pack(&replay->steps[index]);
             process->devices[index]->samples = series_pack(&replay->samples[index]);
         }

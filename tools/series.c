@@ -56,23 +56,29 @@ static void place(struct series *series, struct moment moment)
     series->count = at + 1;
 }
 
-static void make_room(struct series *series)
+void series_thin(struct series *series, size_t limit)
 {
-    if (series->capacity < TIMELINE_LIMIT) {
-        series->capacity = series->capacity ? 2 * series->capacity : 4;
-        series->moments = need(realloc(series->moments, series->capacity * sizeof(struct moment)));
+    if (series->count <= limit)
         return;
-    }
+    /* Narrower spans than these would seldom merge enough to be worth a pass. */
     int64_t length_ns = series->moments[series->count - 1].time_ns - series->moments[0].time_ns;
-    while (length_ns >> series->span_bits > (int64_t)TIMELINE_LIMIT * 64)
+    while (length_ns >> series->span_bits > (int64_t)limit * 64)
         series->span_bits++;
-    while (series->count > (size_t)TIMELINE_LIMIT / 8 * 7) {
+    while (series->count > limit) {
         size_t count = series->count;
         series->span_bits++;
         series->count = 0;
         for (size_t i = 0; i < count; i++)
             place(series, series->moments[i]);
     }
+}
+
+static void make_room(struct series *series)
+{
+    if (series->capacity == TIMELINE_LIMIT)
+        return series_thin(series, (size_t)TIMELINE_LIMIT / 8 * 7);
+    series->capacity = series->capacity ? 2 * series->capacity : 4;
+    series->moments = need(realloc(series->moments, series->capacity * sizeof(struct moment)));
 }
 
 void series_add(struct series *series, const struct moment *moment)

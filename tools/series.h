@@ -18,6 +18,8 @@ void moment_add(struct moment *moment, int64_t owner, int64_t bytes);
 
 /* One that is earlier than the last counts as at the same time. */
 void series_add(struct series *series, const struct moment *moment);
+/* Widens the spans until at most `limit` moments are left, which must be 2 or more. */
+void series_thin(struct series *series, size_t limit);
 /* Frees the series. */
 struct packed_series series_pack(struct series *series);
 /* Writes packed->count moments. */

@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 
 from crafted import TORCH, Trace, opening
-from harness import CUWHY, MIB, Machine
+from harness import CUWHY, MIB, Machine, execute
 from turns import show
 
-TURNS = 9
+TURNS = 5
 
 
 def measure(command):
@@ -51,12 +51,14 @@ def compare(what, small, large):
 
 
 def events(machine):
-    folders = [machine.run("churn", rounds, 100).folder for rounds in (60_000, 600_000)]
+    folders = [machine.new_folder(), machine.new_folder()]
+    for folder, rounds in zip(folders, (60_000, 600_000), strict=True):
+        execute(machine.command(["churn", rounds, 100]), env=machine.environment(folder, {}))
     compare("120,000 and 1,200,000 events, from the shim", *folders)
 
 
-def rank_records():
-    """A rank of a training job: 300 deep stacks, 2,000 events, 500 samples and a refusal."""
+def rank_records(is_refused):
+    """A rank of a training job: 300 deep stacks, 2,000 events, 500 samples and an exit."""
     dice = random.Random(0)
     trace = Trace()
     stacks = []
@@ -70,18 +72,20 @@ def rank_records():
         trace.free(live.pop(dice.randrange(len(live))))
         held = sum(block[0] for block in live)
         trace.sample(held, held + 600 * MIB, resident=dice.randrange(1 << 30))
-    trace.refusal(stacks[0], held)
+    if is_refused:
+        trace.refusal(stacks[0], held)
     trace.exit(1)
     return b"".join(trace.parts[1:])
 
 
 def files(machine):
-    records = rank_records()
+    records = [rank_records(is_refused) for is_refused in (False, True)]
     folders = [machine.new_folder(), machine.new_folder()]
     for folder, count in zip(folders, (102, 1024), strict=True):
         folder.mkdir()
         for rank in range(count):
-            (folder / f"{rank}.cuwhy").write_bytes(opening(100 + rank, rank) + records)
+            trace = opening(100 + rank, rank) + records[rank % 100 == 77]
+            (folder / f"{rank}.cuwhy").write_bytes(trace)
     compare("102 and 1,024 ranks, crafted", *folders)
 
 

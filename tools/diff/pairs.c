@@ -2,6 +2,7 @@
 #include "diff/diff.h"
 
 #include "common.h"
+#include "job/place.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +19,8 @@ static enum likeness likeness_of(const struct process *good, const struct proces
 {
     const char *command = good->record.command;
     bool same_command = strcmp(command, bad->record.command) == 0;
-    if (KNOWN(process_rank(good)) && process_rank(good) == process_rank(bad))
+    if (KNOWN(place_of(&good->record).rank) &&
+        place_of(&good->record).rank == place_of(&bad->record).rank)
         return same_command ? LIKE_RANK_AND_COMMAND : LIKE_RANK;
     if (same_command)
         return LIKE_COMMAND;

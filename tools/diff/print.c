@@ -2,6 +2,7 @@
  */
 #include "diff/diff.h"
 
+#include "job/place.h"
 #include "json.h"
 #include "render.h"
 
@@ -59,8 +60,8 @@ static void show_change(struct page *page, const struct diff *diff, const struct
     char who[80] = "";
     if (change->process_count > 1)
         TEXT_SET(who, " (in %zu processes)", change->process_count);
-    else if (diff->bad_run->process_count > 1 && KNOWN(process_rank(change->process)))
-        TEXT_SET(who, " (rank %" PRId64 ")", process_rank(change->process));
+    else if (diff->bad_run->process_count > 1 && KNOWN(place_of(&change->process->record).rank))
+        TEXT_SET(who, " (rank %" PRId64 ")", place_of(&change->process->record).rank);
     else if (diff->bad_run->process_count > 1)
         TEXT_SET(who, " (pid %" PRId64 ")", change->process->record.pid);
     block_line(&page->block, NULL, "%s%s", change->item, who);
@@ -133,7 +134,7 @@ static json_t *change_json(const struct change *change)
         "remark", json_text(change->remark),
         "suspicion", json_text(suspicions[change->suspicion].id),
         "pid", json_known(change->process->record.pid),
-        "rank", json_known(process_rank(change->process)),
+        "rank", json_known(place_of(&change->process->record).rank),
         "processes", json_known((int64_t)change->process_count));
 }
 
