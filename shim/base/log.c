@@ -2,13 +2,20 @@
 
 #include "base/sys.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+/* Redirections are set up early, and so get low numbers. */
+#define SEARCHED_FDS 1024
+
+static struct owned_fd first_stderr; /* its number is 0 if the process started without a stderr */
+static atomic_bool is_stderr_noted;
 static const char *log_destination = "stderr";
 
 void log_start(const char *destination)
@@ -34,28 +41,115 @@ bool log_wants_colour(void)
     return log_is_stderr() && log_colour_suits(STDERR_FILENO);
 }
 
+__attribute__((constructor)) static void note_stderr(void)
+{
+    if (is_stderr_noted)
+        return;
+    int error = errno;
+    struct stat status = {0};
+    if (sys_fstat(STDERR_FILENO, &status) == 0)
+        first_stderr = (struct owned_fd){STDERR_FILENO, status.st_dev, status.st_ino};
+    is_stderr_noted = true;
+    errno = error;
+}
+
+static bool was_first_stderr(int fd)
+{
+    return first_stderr.number && owned_fd_is_file(&first_stderr, fd);
+}
+
+static bool closes_on_exec(int fd)
+{
+    return syscall(SYS_fcntl, fd, F_GETFD) != 0;
+}
+
+/* As after dup2. A file that was opened twice mostly differs in one or the other. */
+static bool shares_mode_and_position(int fd)
+{
+    return syscall(SYS_fcntl, fd, F_GETFL) == syscall(SYS_fcntl, STDERR_FILENO, F_GETFL) &&
+           syscall(SYS_lseek, fd, 0L, SEEK_CUR) == syscall(SYS_lseek, STDERR_FILENO, 0L, SEEK_CUR);
+}
+
+/* dup2 leaves no mark on descriptor 2, but whoever redirects mostly keeps the source, or the old
+ * stderr to put back. Neither is proof alone: a file of the program's may have been passed to dup,
+ * and stderr may have been put aside and closed. */
+static bool is_redirected(const struct stat *status)
+{
+    struct owned_fd now = {STDERR_FILENO, status->st_dev, status->st_ino};
+    if (owned_fd_is_file(&now, STDOUT_FILENO))
+        return true;
+    bool has_source = S_ISFIFO(status->st_mode);
+    bool has_kept_old = false;
+    for (int fd = STDERR_FILENO + 1; fd < SEARCHED_FDS; fd++) {
+        has_kept_old |= was_first_stderr(fd);
+        if (!owned_fd_is_file(&now, fd) || !shares_mode_and_position(fd))
+            continue;
+        /* dup2 clears this flag on its copy, and a plain dup would not have set it. */
+        if (closes_on_exec(fd))
+            return true;
+        has_source = true;
+    }
+    return has_source && has_kept_old;
+}
+
+/* A program that has closed its stderr gets that number for the next file that it opens, and that
+ * file is not ours to write to. So in doubt this is false. */
+static bool stderr_takes_messages(void)
+{
+    note_stderr(); /* another library's constructor may call CUDA before ours has run */
+    struct stat status = {0};
+    /* A real stderr is inherited or made by dup2, and so is not close-on-exec. */
+    if (closes_on_exec(STDERR_FILENO) || sys_fstat(STDERR_FILENO, &status) != 0)
+        return false;
+    return was_first_stderr(STDERR_FILENO) || is_redirected(&status);
+}
+
 static void write_to_stderr(const char *text)
 {
-    /* A real stderr is inherited or made by dup2, and so is not close-on-exec. One that is must
-     * be a file that the program opened after closing its stderr. */
-    if (fcntl(STDERR_FILENO, F_GETFD) == 0)
+    if (stderr_takes_messages())
         sys_write(STDERR_FILENO, text, strlen(text), -1);
+}
+
+static bool names_stderr(const char *path)
+{
+    return strcmp(path, "/dev/stderr") == 0 || strcmp(path, "/dev/fd/2") == 0 ||
+           strcmp(path, "/proc/self/fd/2") == 0;
+}
+
+/* One that this user or the system made, such as /dev/stdout. In a user namespace, the system is
+ * not user 0. */
+static bool is_trusted_link(const char *path)
+{
+    struct stat link = {0};
+    struct stat root = {0};
+    return sys_lstat(path, &link) == 0 && S_ISLNK(link.st_mode) &&
+           (link.st_uid == geteuid() || (sys_stat("/", &root) == 0 && link.st_uid == root.st_uid));
+}
+
+/* Opened for each message: a healthy run leaves no file, and the program can't close it. */
+static int open_log(void)
+{
+    int flags = O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK;
+    return sys_open(log_destination, is_trusted_link(log_destination) ? flags : flags | O_NOFOLLOW,
+                    0600);
 }
 
 void log_write(const char *text)
 {
     if (strcmp(log_destination, "none") == 0)
         return;
-    if (log_is_stderr()) {
+    if (log_is_stderr() || names_stderr(log_destination)) {
         write_to_stderr(text);
         return;
     }
-    /* Opened for each message: a healthy run leaves no file, and the program can't close it. */
-    int fd = sys_open(log_destination, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK, 0600);
+    int fd = open_log();
+    bool is_planted = fd < 0 && errno == ELOOP;
     if (fd < 0 || !sys_write(fd, text, strlen(text), -1)) {
         static atomic_bool warned;
         if (!atomic_exchange(&warned, true))
-            write_to_stderr("cuwhy: can't write to the file in CUWHY_LOG; using stderr\n");
+            write_to_stderr(is_planted
+                                ? "cuwhy: CUWHY_LOG is another user's link; using stderr\n"
+                                : "cuwhy: can't write to the file in CUWHY_LOG; using stderr\n");
         write_to_stderr(text);
     }
     if (fd >= 0)

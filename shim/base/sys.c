@@ -32,6 +32,11 @@ int sys_stat(const char *path, struct stat *status)
     return (int)syscall(SYS_newfstatat, AT_FDCWD, path, status, 0);
 }
 
+int sys_lstat(const char *path, struct stat *status)
+{
+    return (int)syscall(SYS_newfstatat, AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW);
+}
+
 int sys_fstat(int fd, struct stat *status)
 {
     return (int)syscall(SYS_fstat, fd, status);
@@ -64,12 +69,17 @@ bool sys_write(int fd, const void *data, size_t bytes, int64_t offset)
     sigaddset(&signals, SIGPIPE);
     sigaddset(&signals, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &signals, &before);
+    sigset_t pending;
+    sigemptyset(&pending);
+    if (sigismember(&before, SIGPIPE) || sigismember(&before, SIGXFSZ))
+        sigpending(&pending);
     bool written = write_all(fd, data, bytes, offset);
     int error = errno;
-    if (!written && (error == EPIPE || error == EFBIG)) {
-        /* Take back the signal that the write raised, before it is unblocked. */
+    int raised = error == EPIPE ? SIGPIPE : SIGXFSZ;
+    /* Take back the signal that the write raised, unless it has merged with the program's own. */
+    if (!written && (error == EPIPE || error == EFBIG) && !sigismember(&pending, raised)) {
         sigemptyset(&signals);
-        sigaddset(&signals, error == EPIPE ? SIGPIPE : SIGXFSZ);
+        sigaddset(&signals, raised);
         syscall(SYS_rt_sigtimedwait, &signals, NULL, &(struct timespec){0}, _NSIG / 8);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);

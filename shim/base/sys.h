@@ -12,6 +12,7 @@
 int sys_open(const char *path, int flags, int mode); /* always close-on-exec */
 void sys_close(int fd);
 int sys_stat(const char *path, struct stat *status);
+int sys_lstat(const char *path, struct stat *status);
 int sys_fstat(int fd, struct stat *status);
 int64_t sys_read_at(int fd, void *buffer, size_t bytes, int64_t offset);
 /* Writes everything, at the file's position if `offset` is negative. A broken pipe or a file size
