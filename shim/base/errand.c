@@ -1,10 +1,15 @@
 #include "base/errand.h"
 
+#include "base/modules.h"
 #include "base/sys.h"
+#include "base/text.h"
 
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     IDLE,
@@ -15,6 +20,7 @@ enum {
 
 /* The thread's static TLS comes out of this too, and the frameworks have a lot of it. */
 #define STACK_BYTES (2 << 20)
+#define FIRST_LOOK_NS (10 * MILLISECOND_NS)
 
 static bool change(struct errand *errand, int from, int to)
 {
@@ -39,6 +45,7 @@ bool errand_claim(struct errand *errand, int64_t deadline_ns)
 static void *run_work(void *argument)
 {
     struct errand *errand = argument;
+    errand->thread = (int)syscall(SYS_gettid);
     errand->work();
     if (!change(errand, RUNNING, CLAIMED))
         errand_release(errand);
@@ -64,14 +71,54 @@ static bool start_thread(struct errand *errand)
     return started;
 }
 
+/* The futex that a thread sleeps on, or 0. */
+static uintptr_t futex_of(int thread)
+{
+    char path[48];
+    char text[64];
+    TEXT_SET(path, "/proc/self/task/%d/syscall", thread);
+    sys_read_file(path, text, sizeof(text));
+    const char *at = text;
+    if (text_read_number(&at) != SYS_futex || !text_starts_with(at, " 0x"))
+        return 0;
+    uintptr_t address = 0;
+    for (at += strlen(" 0x"); *at > ' '; at++)
+        address = address << 4 | (*at <= '9' ? *at - '0' : *at - 'a' + 10);
+    return address;
+}
+
+/* dlopen runs constructors under the loader's lock. Work that sleeps on that lock while its caller
+ * has it can't end before the caller gives up. If another thread has it, waiting is worth it. */
+static bool waits_for_callers_lock(const struct errand *errand)
+{
+    uintptr_t futex = futex_of(errand->thread);
+    struct module module;
+    if (!futex || !modules_find_address(futex, &module) ||
+        !text_starts_with(text_base_name(module.path), "ld-linux") ||
+        futex + sizeof(pthread_mutex_t) > module.end)
+        return false;
+    const pthread_mutex_t *mutex = (const pthread_mutex_t *)futex;
+    return __atomic_load_n(&mutex->__data.__owner, __ATOMIC_RELAXED) == syscall(SYS_gettid);
+}
+
+static void wait_for_work(struct errand *errand, int64_t deadline_ns)
+{
+    for (int64_t step_ns = FIRST_LOOK_NS; sys_now_ns() < deadline_ns; step_ns *= 2) {
+        if (sys_wait_while(&errand->state, RUNNING, min_of(sys_now_ns() + step_ns, deadline_ns)) ||
+            waits_for_callers_lock(errand))
+            return;
+    }
+}
+
 enum errand_result errand_run(struct errand *errand, int64_t deadline_ns)
 {
+    errand->thread = 0;
     change(errand, CLAIMED, RUNNING);
     if (!start_thread(errand)) {
         change(errand, RUNNING, CLAIMED);
         return ERRAND_NO_THREAD;
     }
-    sys_wait_while(&errand->state, RUNNING, deadline_ns);
+    wait_for_work(errand, deadline_ns);
     return change(errand, RUNNING, ABANDONED) ? ERRAND_LATE : ERRAND_DONE;
 }
 

@@ -12,6 +12,7 @@
 struct errand {
     void (*work)(void);
     atomic_int state;
+    atomic_int thread; /* the work's, once it has begun */
 };
 
 enum errand_result {
@@ -22,6 +23,8 @@ enum errand_result {
 
 /* Fails at once while work that was late is still running. */
 bool errand_claim(struct errand *errand, int64_t deadline_ns);
+/* It is late at once if the work needs the loader, and the caller is in a constructor that has it.
+ */
 enum errand_result errand_run(struct errand *errand, int64_t deadline_ns);
 void errand_release(struct errand *errand);
 /* For the work to ask: has its caller given up? */
