@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/statfs.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #define WINDOW_BYTES (256 * KIB)
+#define UNNAMED_FILE (020000000 | O_DIRECTORY) /* O_TMPFILE, which old headers lack */
 
 /* Where a reserved block stays ours. A network or copy-on-write file system can refuse a page
  * later, and a store to it would be a SIGBUS in the program. */
@@ -23,21 +25,57 @@ static bool reserves_for_good(int fd)
            status.f_type == TMPFS_MAGIC || status.f_type == OVERLAYFS_SUPER_MAGIC;
 }
 
+static bool write_header(int fd)
+{
+    struct cuwhy_trace_header header = {CUWHY_TRACE_MAGIC, CUWHY_TRACE_VERSION, sizeof(header), 0,
+                                        0};
+    return sys_write(fd, &header, sizeof(header), 0);
+}
+
+/* The file gets its name only once it has its header, so that no SIGKILL leaves an empty one.
+ * Like O_EXCL, linkat refuses a name that is taken, also by a link. */
+static bool create_whole(struct trace_file *file)
+{
+    static char name[PATH_MAX];
+    TEXT_SET(name, "%.*s", (int)(text_base_name(file->path) - file->path), file->path);
+    if (!owned_fd_adopt(&file->fd, sys_open(name, O_RDWR | UNNAMED_FILE, 0600)))
+        return false;
+    TEXT_SET(name, "/proc/self/fd/%d", file->fd.number);
+    bool is_named = write_header(file->fd.number) && syscall(SYS_linkat, AT_FDCWD, name, AT_FDCWD,
+                                                             file->path, AT_SYMLINK_FOLLOW) == 0;
+    /* This descriptor would show as a deleted file, so one is opened by the name. */
+    owned_fd_close(&file->fd);
+    if (is_named && trace_file_fd(file) < 0)
+        unlink(file->path);
+    return file->fd.number != 0;
+}
+
+static bool create_then_fill(struct trace_file *file)
+{
+    int flags = O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW;
+    if (!owned_fd_adopt(&file->fd, sys_open(file->path, flags, 0600)))
+        return false;
+    if (write_header(file->fd.number))
+        return true;
+    int error = errno;
+    trace_file_drop(file);
+    unlink(file->path);
+    errno = error;
+    return false;
+}
+
 bool trace_file_create(struct trace_file *file, const char *path, int64_t limit_bytes)
 {
     *file = (struct trace_file){.path = path, .limit_bytes = limit_bytes};
-    if (!owned_fd_adopt(&file->fd, sys_open(path, O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW, 0600)))
-        return false;
-    struct cuwhy_trace_header header = {CUWHY_TRACE_MAGIC, CUWHY_TRACE_VERSION, sizeof(header), 0,
-                                        0};
-    if (!sys_write(file->fd.number, &header, sizeof(header), 0)) {
-        int error = errno;
-        trace_file_drop(file);
-        unlink(path);
-        errno = error;
+    struct stat status;
+    if (sys_lstat(path, &status) == 0) {
+        errno = EEXIST;
         return false;
     }
-    file->length = sizeof(header);
+    /* The first way needs /proc, and a file system that has unnamed files. */
+    if (!create_whole(file) && !create_then_fill(file))
+        return false;
+    file->length = sizeof(struct cuwhy_trace_header);
     file->mappable = reserves_for_good(file->fd.number);
     return true;
 }
@@ -53,6 +91,16 @@ int trace_file_fd(struct trace_file *file)
         return -1;
     }
     return owned_fd_adopt(&file->fd, fd) ? file->fd.number : -1;
+}
+
+bool trace_file_lost_name(const struct trace_file *file)
+{
+    struct stat status = {0};
+    if (sys_lstat(file->path, &status) != 0 ||
+        (status.st_dev == file->fd.device && status.st_ino == file->fd.inode))
+        return false;
+    errno = EEXIST;
+    return true;
 }
 
 static void unmap_window(struct trace_file *file)

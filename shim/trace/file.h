@@ -23,6 +23,8 @@ bool trace_file_create(struct trace_file *file, const char *path, int64_t limit_
 bool trace_file_append(struct trace_file *file, const void *record, size_t bytes);
 /* The descriptor, opened again if the program has closed it. -1 if the file is gone. */
 int trace_file_fd(struct trace_file *file);
+/* Whether it was deleted and another file stands at its path, which sets errno to EEXIST. */
+bool trace_file_lost_name(const struct trace_file *file);
 /* Gives back the reserved blocks. Later appends are plain writes. */
 void trace_file_settle(struct trace_file *file);
 /* Lets go of the file without touching it, as a forked child must. */

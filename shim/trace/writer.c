@@ -8,19 +8,29 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* A PID comes again after an exec, in another container, and after the numbers wrap. */
 #define NAME_ATTEMPTS 100000
 /* The lasting records take little over three shares, so a checkpoint leaves room to go on. */
 #define SHARES 5
+/* Under a lower `ulimit -f`, nearly every record would cost the program a checkpoint. */
+#define LEAST_COMPACTED_BYTES (32 * KIB)
+#define WIPE_ON_FORK 18 /* MADV_WIPEONFORK, which old headers lack */
 
 static struct trace_file file;
 static char path[PATH_MAX];
 static int64_t started_ns;
 static bool writing;
 static bool compacting;
+/* A child of _Fork, or of the bare system call, runs no fork handler, and has all of the above. */
+static const bool no_mark;
+static const bool *owner_mark = &no_mark; /* true, in a page that every child gets zeroed */
+static long owner_pid;
 
 static struct {
     struct cuwhy_record header;
@@ -38,9 +48,32 @@ int64_t trace_now_ns(void)
     return sys_now_ns() - started_ns;
 }
 
+static void mark_as_ours(void)
+{
+    static bool *page;
+    owner_pid = syscall(SYS_getpid);
+    if (!page)
+        page = sys_map(sizeof(*page));
+    if (page && madvise(page, sizeof(*page), WIPE_ON_FORK) == 0) {
+        *page = true;
+        owner_mark = page;
+    }
+}
+
+/* Before Linux 4.14 no page is zeroed at a fork, and only the PID tells. */
+static bool is_ours(void)
+{
+    return *owner_mark || (owner_mark == &no_mark && syscall(SYS_getpid) == owner_pid);
+}
+
+static bool may_write(void)
+{
+    return writing && is_ours();
+}
+
 const char *trace_path(void)
 {
-    return path[0] ? path : NULL;
+    return path[0] && is_ours() ? path : NULL;
 }
 
 int64_t trace_share_bytes(void)
@@ -68,6 +101,8 @@ static const char *error_words(int error)
     case ENOTDIR:
     case ESTALE:
         return "it or its folder is missing";
+    case EEXIST:
+        return "another file has taken its name";
     default:
         return "the system refused";
     }
@@ -81,23 +116,33 @@ static void stop_writing(void)
     writing = false;
 }
 
-static void make_folders(const char *dir)
+/* Returns why the first that is still missing could not be made, or 0. */
+static int make_folders(const char *dir)
 {
+    int error = 0;
     TEXT_SET(path, "%s/", dir);
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        mkdir(path, 0777);
+        if (mkdir(path, 0777) == 0 || errno == EEXIST)
+            error = 0;
+        else if (!error)
+            error = errno;
         *slash = '/';
     }
+    return error;
 }
 
 void trace_open(const char *dir, int64_t max_bytes, const struct process_record *process)
 {
     started_ns = sys_now_ns();
+    /* The user chose the working directory, and must not get files there with another's rights. */
+    if (getauxval(AT_SECURE))
+        return;
+    mark_as_ours();
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < (rlim_t)max_bytes)
         max_bytes = (int64_t)limit.rlim_cur;
-    make_folders(dir);
+    int folder_error = make_folders(dir);
     for (int attempt = 1; attempt <= NAME_ATTEMPTS && !writing; attempt++) {
         TEXT_SET(path, "%s/%s-%" PRId64, dir, process->host, process->pid);
         if (attempt > 1)
@@ -108,6 +153,7 @@ void trace_open(const char *dir, int64_t max_bytes, const struct process_record 
             break;
     }
     if (!writing) {
+        errno = errno == ENOENT && folder_error ? folder_error : errno;
         stop_writing();
         path[0] = '\0';
     }
@@ -123,12 +169,13 @@ static bool replace_file(void)
     struct trace_file old = file;
     int old_fd = trace_file_fd(&old);
     compacting = true;
+    unlink(new_path); /* left by a killed process that had this name, or planted */
     writing = old_fd >= 0 && trace_file_create(&file, new_path, old.limit_bytes);
     bool created = writing;
     if (created)
         checkpoint_write(old_fd, old.length);
     compacting = false;
-    if (writing && rename(new_path, path) == 0) {
+    if (writing && !trace_file_lost_name(&old) && rename(new_path, path) == 0) {
         file.path = path;
         trace_file_drop(&old);
         if (closing.bytes)
@@ -162,17 +209,22 @@ static bool write_closing(void)
            sys_write(trace_file_fd(&file), &closing, closing.bytes, file.length);
 }
 
+/* Room is made after a record, not before, so that no checkpoint comes between a change and the
+ * record of it. This keeps the room that the largest record needs. */
+static bool needs_room(void)
+{
+    int64_t margin_bytes = min_of(sizeof(record), file.limit_bytes / 4) + sizeof(closing);
+    return file.length + margin_bytes > file.limit_bytes && !compacting &&
+           file.limit_bytes >= LEAST_COMPACTED_BYTES;
+}
+
 static size_t commit(enum cuwhy_record_type type, size_t payload_bytes)
 {
     size_t bytes = cuwhy_record_seal(&record.header, type, payload_bytes);
-    /* Room is made after a record, not before, so that no checkpoint comes between a change and
-     * the record of it. This keeps the room that the largest record needs. */
-    int64_t margin_bytes = min_of(sizeof(record), file.limit_bytes / 4) + sizeof(closing);
     if (file.length + (int64_t)bytes > file.limit_bytes) {
         errno = EFBIG;
         stop_writing();
-    } else if (!trace_file_append(&file, &record, bytes) ||
-               (!compacting && file.length + margin_bytes > file.limit_bytes && !compact()) ||
+    } else if (!trace_file_append(&file, &record, bytes) || (needs_room() && !compact()) ||
                !write_closing()) {
         stop_writing();
     }
@@ -181,7 +233,7 @@ static size_t commit(enum cuwhy_record_type type, size_t payload_bytes)
 
 void trace_write(enum cuwhy_record_type type, const void *payload, size_t bytes)
 {
-    if (!writing)
+    if (!may_write())
         return;
     memcpy(record.payload, payload, bytes);
     commit(type, bytes);
@@ -190,7 +242,7 @@ void trace_write(enum cuwhy_record_type type, const void *payload, size_t bytes)
 static size_t write_after_prefix(enum cuwhy_record_type type, size_t prefix_bytes,
                                  const struct field *table, const void *object)
 {
-    if (!writing)
+    if (!may_write())
         return 0;
     size_t room = max_of(min_of(sizeof(record.payload), file.limit_bytes / 8), 64) - prefix_bytes;
     return commit(type,
@@ -211,7 +263,7 @@ size_t trace_write_incident(struct cuwhy_incident_prefix prefix, const struct ev
 
 void trace_close(const struct exit_record *exit)
 {
-    if (!writing)
+    if (!may_write())
         return;
     size_t bytes = fields_encode(exit_fields, exit, closing.payload, sizeof(closing.payload));
     closing.bytes = cuwhy_record_seal(&closing.header, CUWHY_RECORD_EXIT, bytes);
@@ -222,7 +274,7 @@ void trace_close(const struct exit_record *exit)
 
 void trace_remove(void)
 {
-    if (path[0])
+    if (trace_path() && !trace_file_lost_name(&file))
         unlink(path);
     trace_reset_in_child();
 }
