@@ -1,4 +1,5 @@
-/* A command line as one text, with its secrets masked. Pure. */
+/* A command line as one text, with its secrets masked. It reads the environment, to know their
+ * values. */
 #ifndef SHIM_EVIDENCE_SECRETS_H
 #define SHIM_EVIDENCE_SECRETS_H
 
