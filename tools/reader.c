@@ -85,21 +85,30 @@ static bool at_good_record(struct reader *reader)
     return false;
 }
 
+static bool was_written_since(const struct reader *reader)
+{
+    uint64_t word = 0;
+    return pread(reader->fd, &word, sizeof(word), reader->good_offset) > 0 && word != 0;
+}
+
 const struct cuwhy_record *reader_next(struct reader *reader)
 {
+    /* Zeros where a record should start are the room that the writer had reserved. With records
+     * behind them they are a hole, as a crash leaves, unless the writer has just overtaken us. */
+    bool at_zeros = fill(reader, WORD_BYTES) && reader->words[reader->start / WORD_BYTES] == 0;
     for (; fill(reader, WORD_BYTES); skip(reader, WORD_BYTES)) {
-        /* Zeros where a record should start are the room that the writer had reserved. */
-        if (reader->offset == reader->good_offset && reader->words[reader->start / WORD_BYTES] == 0)
-            return NULL;
         if (!at_good_record(reader))
             continue;
+        if (at_zeros && was_written_since(reader))
+            return NULL;
         const struct cuwhy_record *record = buffered_record(reader);
         reader->damaged_bytes += reader->offset - reader->good_offset;
         skip(reader, sizeof(*record) + (size_t)record->words * WORD_BYTES);
         reader->good_offset = reader->offset;
         return record;
     }
-    reader->is_cut = reader->offset > reader->good_offset || reader->end > reader->start;
+    reader->is_cut =
+        !at_zeros && (reader->offset > reader->good_offset || reader->end > reader->start);
     return NULL;
 }
 
