@@ -1,54 +1,24 @@
-"""Programs and machines that make life hard for the shim: none is harmed, nothing is lost."""
+"""Programs that make life hard for the shim: none is harmed."""
 
-import shutil
-from functools import cache
+import sys
 
 import pytest
-from harness import ROOT, SIM, execute, finish, read_report
-from native import build
-
-ROUNDS = 10000
-BLOCK_BYTES = 4096
-REFUSAL = "[request-too-large]"
-
-
-@pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    @cache
-    def built(source, *flags):
-        path = ROOT / "tests" / source
-        return build(
-            tmp_path_factory.mktemp("harmless") / path.stem,
-            *(f"-I{ROOT}/include", f"-I{ROOT}/tests/sim/include", path, *flags),
-            *(f"-L{SIM}", f"-Wl,-rpath-link,{SIM}", "-l:libcuda.so.1", "-l:libcudnn.so.9"),
-            language="c" if path.suffix == ".c" else "c++",
-        )
-
-    return built
+from harmless import (
+    BLOCK_BYTES,
+    PROGRAMS,
+    REFUSAL,
+    ROUNDS,
+    assert_unharmed,
+    awkward_on,
+    totals,
+    with_mock,
+)
+from harness import finish, read_report
 
 
 @pytest.fixture
-def awkward(program, sim):
-    # The simulation shares its cards through a descriptor, which these programs would close.
-    sim.env.pop("CUSIM_STATE")
-    return program("harmless/awkward.c")
-
-
-def warnings(run):
-    lines = run.err.splitlines()
-    return [line for line in lines if line.startswith("cuwhy:") and " failed" not in line]
-
-
-def assert_unharmed(run):
-    assert (run.status, run.out.splitlines()[-1:]) == (0, ["done"])
-    assert len(warnings(run)) <= 1
-
-
-def totals(process):
-    """Allocations, live bytes and refusals."""
-    (device,) = process["devices"]
-    refusals = [each for each in process["incidents"] if each["code"] == 2]
-    return device["allocations"], device["live_bytes"], sum(each["count"] for each in refusals)
+def awkward(sim):
+    return awkward_on(sim)
 
 
 @pytest.mark.parametrize("max_trace", ["64MiB", "128KiB"])
@@ -59,7 +29,6 @@ def totals(process):
         "reuses_numbers",
         "reuses_numbers_for_null",
         "closes_stderr",
-        "reuses_stderr",
         "breaks_stderr",
     ],
 )
@@ -70,6 +39,50 @@ def test_a_program_may_do_as_it_likes_with_descriptors(sim, awkward, way, max_tr
     assert totals(run.process) == (ROUNDS, 0, 1)
     assert run.process["complete"]
     assert (REFUSAL in run.err) == ("stderr" not in way)
+
+
+def test_a_signal_that_the_program_has_pending_stays_so(sim, awkward):
+    assert_unharmed(sim.run(awkward, "keeps_sigpipe_pending"))
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.parametrize("log", ["stderr", "/dev/stderr", "/proc/none/log"])
+@pytest.mark.parametrize(
+    "way", ["opens", "opens_cloexec", "opens_twice", "opens_and_dups", "saves_and_opens", "socket"]
+)
+def test_a_file_that_takes_a_closed_stderrs_number_gets_no_message(sim, way, log, when):
+    run = sim.run(PROGRAMS / "redirects", way, when, CUWHY_LOG=log, CUWHY_KEEP="nonsense")
+    assert (run.status, run.out) == (0, "")
+    assert run.incident("cuMemAlloc")["cause"] == "request-too-large"
+
+
+def test_a_file_gets_no_message_where_the_program_started_without_stderr(sim):
+    run = sim.run("sh", "-c", 'exec "$@" 2>&-', "-", PROGRAMS / "redirects", "opens", "before")
+    assert (run.status, run.out) == (0, "")
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.parametrize("way", ["as_python", "as_a_daemon", "captures", "captures_by_pipe"])
+def test_a_redirection_on_purpose_gets_the_messages(sim, way, when):
+    run = sim.run(PROGRAMS / "redirects", way, when)
+    assert (run.status, run.err) == (0, "")
+    assert REFUSAL in run.out
+
+
+def test_the_shells_redirection_gets_the_messages(sim):
+    sim.run("sh", "-c", 'exec "$@" 2>log', "-", *sim.command(["request_too_large"]))
+    assert REFUSAL in (sim.folder / "log").read_text()
+
+
+def test_pytests_capture_gets_the_messages(sim):
+    """In a pytest of its own, as this one has no shim."""
+    (sim.folder / "test_it.py").write_text(
+        "import ctypes\n"
+        "def test_it(capfd):\n"
+        "    assert ctypes.CDLL('libcuda.so.1').cuInit(0) == 100\n"
+        "    assert '[no-device]' in capfd.readouterr().err\n"
+    )
+    assert sim.run(sys.executable, "-m", "pytest", CUDA_VISIBLE_DEVICES="").status == 0
 
 
 def test_relative_paths_stay_put_when_the_program_changes_directory(sim, awkward):
@@ -101,45 +114,16 @@ def test_failures_are_explained_when_malloc_fails(sim, awkward, way, retry):
     assert sum(each["count"] for each in run.incidents) == 2
 
 
-@pytest.mark.parametrize("max_trace", ["64MiB", "128KiB"])
-@pytest.mark.parametrize("variables", [{}, {"CLOSE_ALL": 1}], ids=["open", "closed"])
-def test_the_trace_may_be_deleted_from_outside(sim, awkward, variables, max_trace):
-    with sim.started(awkward, "waits", shim=True, CUWHY_MAX_TRACE=max_trace, **variables) as child:
-        shutil.rmtree(child.folder)
-        run = finish(child)
-    assert_unharmed(run)
-    assert REFUSAL in run.err
-
-
-@pytest.mark.parametrize(
-    ("size", "filled", "max_trace"),
-    [("4k", 4096, "64MiB"), ("16k", 0, "64MiB"), ("300k", 0, "64MiB"), ("128k", 0, "128KiB")],
-    ids=["from the start", "before a window", "after a window", "at a checkpoint"],
-)
-def test_a_full_disk_costs_one_warning(sim, awkward, size, filled, max_trace):
-    (sim.folder / "disk").mkdir()
-    mount = f"mount -t tmpfs -o size={size} tmpfs disk"
-    tried = execute(["sh", "-c", f"unshare -rm {mount}"], cwd=sim.folder)
-    if tried.returncode != 0:
-        pytest.skip(f"can't mount a small tmpfs: {tried.stderr.strip()}")
-    script = f'{mount} && head -c {filled} /dev/zero > disk/filler && exec "$@"'
-    command = ["unshare", "-rm", "sh", "-c", script, "-", awkward, "plain"]
-    run = sim.run(*command, CUWHY_DIR="disk", CUWHY_MAX_TRACE=max_trace)
-    assert_unharmed(run)
-    assert "the disk is full" in warnings(run)[0]
-    assert REFUSAL in run.err
-
-
-def test_an_exception_from_a_callback_ends_only_that_callback(sim, program):
-    run = sim.run(program("harmless/throws.cc"), CUWHY_RETRY=1)
+def test_an_exception_from_a_callback_ends_only_that_callback(sim):
+    run = sim.run(PROGRAMS / "throws", CUWHY_RETRY=1)
     run.assert_finished()
     assert run.out == "throwing\n"
     assert run.incident("cuMemAlloc")["outcome"] == "recovered"
 
 
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
-def test_a_program_built_with_a_sanitizer_runs(sim, program, sanitizer):
-    command = (program("scenarios/churn.c", f"-fsanitize={sanitizer}"), 999, 1)
+def test_a_program_built_with_a_sanitizer_runs(sim, sanitizer):
+    command = (PROGRAMS / f"churn-{sanitizer}", 999, 1)
     plain = sim.run(*command, shim=False)
     if plain.status != 0:
         pytest.skip(f"the sanitizer fails here without the shim: {plain.err[:200]}")
@@ -148,10 +132,26 @@ def test_a_program_built_with_a_sanitizer_runs(sim, program, sanitizer):
     assert totals(run.process) == (1000, BLOCK_BYTES, 1)
 
 
+def sanitized(sim, sanitizer):
+    """The crowd and the shim, both built with it."""
+    crowd = PROGRAMS / f"crowd-{sanitizer}"
+    plain = sim.run(PROGRAMS / f"churn-{sanitizer}", 9, 1, shim=False)
+    if plain.status != 0:
+        pytest.skip(f"the sanitizer fails here without the shim: {plain.err[:200]}")
+    return crowd, {
+        "LD_PRELOAD": PROGRAMS / sanitizer / "libcuwhy.so",
+        # A child of 64 threads starts one of the shim's, and need not linger.
+        "TSAN_OPTIONS": "die_after_fork=0:atexit_sleep_ms=0",
+    }
+
+
+@pytest.mark.parametrize("sanitizer", [None, "address", "thread"])
 @pytest.mark.parametrize("variables", [{}, {"CUWHY_MAX_TRACE": "256KiB", "CUWHY_RETRY": 1}])
-def test_64_threads_that_allocate_fail_and_fork_leave_an_exact_ledger(sim, program, variables):
-    run = sim.run(program("harmless/crowd.c"), **variables)
+def test_64_threads_that_allocate_fail_and_fork_leave_an_exact_ledger(sim, variables, sanitizer):
+    crowd, options = sanitized(sim, sanitizer) if sanitizer else (PROGRAMS / "crowd", {})
+    run = sim.run(crowd, **variables, **options)
     assert run.status == 0
+    assert "Sanitizer" not in run.err and "runtime error" not in run.err
     processes = {each["pid"]: each for each in run.report["processes"]}
     parent = processes.pop(int(run.out))
     assert totals(parent) == (64 * (1 + 4 * 50), 64 * BLOCK_BYTES, 64 * 4)
@@ -163,27 +163,31 @@ def test_64_threads_that_allocate_fail_and_fork_leave_an_exact_ledger(sim, progr
         assert sum(device["allocations"] for device in child["devices"]) == 0
 
 
+@pytest.mark.parametrize("max_trace", ["64MiB", "128KiB"])
+@pytest.mark.parametrize("mock", [None, "network", "old_kernel"])
+def test_a_child_that_skips_the_fork_handlers_leaves_the_trace_alone(sim, awkward, mock, max_trace):
+    variables = {"CUWHY_MAX_TRACE": max_trace, **with_mock(mock)}
+    with sim.started(awkward, "forks_bare", shim=True, **variables) as child:
+        (meanwhile,) = read_report(child.folder)["processes"]
+        run = finish(child)
+    assert_unharmed(run)
+    assert totals(meanwhile) == (ROUNDS, 0, 1)
+    assert totals(run.process) == (2 * ROUNDS, 0, 2)
+    assert (run.process["complete"], run.process["damaged_bytes"]) == (True, 0)
+
+
+@pytest.mark.parametrize(("way", "sees_nvml"), [("own", False), ("another", True)])
+def test_a_failure_waits_for_the_loader_only_if_another_thread_has_it(sim, way, sees_nvml):
+    run = sim.run(PROGRAMS / "loading", way, PROGRAMS / "constructor.so")
+    assert (run.status, REFUSAL in run.err) == (0, True)
+    assert ("NVML did not answer" not in run.text) == sees_nvml
+    # Sleeps of 10 ms, 20 ms and so on: all 5 s of the deadline would take nine.
+    assert sees_nvml or int(run.out) < 9
+
+
 def test_an_exec_loses_nothing(sim, awkward):
     run = sim.run(awkward, "execs")
     assert_unharmed(run)
     before, after = sorted(run.report["processes"], key=lambda each: each["complete"])
     assert before["pid"] == after["pid"]
     assert totals(before) == totals(after) == (ROUNDS, 0, 1)
-
-
-@pytest.mark.parametrize("max_trace", ["64MiB", "128KiB"])
-def test_sigkill_at_any_moment_loses_no_call_that_had_returned(sim, program, max_trace):
-    killer = program("harmless/killer.c")
-    run = sim.run(killer, 100, CUWHY_MAX_TRACE=max_trace, CUWHY_LOG="none")
-    assert run.status == 0
-    processes = {each["pid"]: each for each in run.report["processes"]}
-    assert len(processes) == len(run.out.splitlines()) == 100
-    for line in run.out.splitlines():
-        pid, *returned = map(int, line.split())
-        allocations, live_bytes, refusals = totals(processes[pid])
-        traced = (allocations, allocations - live_bytes // BLOCK_BYTES, refusals)
-        # The one call that was under way may be there too.
-        ahead = sorted(ours - theirs for ours, theirs in zip(traced, returned, strict=True))
-        assert ahead in ([0, 0, 0], [0, 0, 1]), line
-        assert (processes[pid]["complete"], processes[pid]["damaged_bytes"]) == (False, 0)
-    shutil.rmtree(run.folder)

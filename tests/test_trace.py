@@ -8,29 +8,8 @@ import stat
 import struct
 
 import pytest
-from harness import ROOT, cuwhy, finish, read_report
-
-HEADER_BYTES = 24
-
-
-def records(data):
-    """Each record's offset, type and length, by the written format alone."""
-    at = HEADER_BYTES
-    while at < len(data) and data[at]:
-        kind, _, words, _ = struct.unpack_from("<BBHI", data, at)
-        yield at, kind, 8 + 8 * words
-        at += 8 + 8 * words
-
-
-def seal(kind, payload):
-    payload += bytes(-len(payload) % 8)
-    words = len(payload) // 8
-    total = words << 8 | kind
-    for (word,) in struct.iter_unpack("<Q", payload):
-        total = (total ^ word) * 0x9E3779B97F4A7C15 % 2**64
-        total ^= total >> 32
-    guard = (0xA5 ^ kind ^ words ^ words >> 8) & 0xFF
-    return struct.pack("<BBHI", kind, guard, words, total % 2**32) + payload
+from harmless import HEADER_BYTES, PROGRAMS, records, seal
+from harness import CUWHY, ROOT, cuwhy, execute, finish, read_report
 
 
 @pytest.fixture
@@ -94,6 +73,69 @@ def test_a_flipped_bit_costs_one_record_and_is_reported(trace, tmp_path):
     assert "damaged bytes were skipped" in cuwhy("report", flipped).stdout
 
 
+def test_every_cut_and_20000_flips_are_told_exactly(trace):
+    done = execute([PROGRAMS / "damage", trace, 20000])
+    assert (done.returncode, done.stdout) == (0, f"{trace.stat().st_size} cuts, 20000 flips\n")
+
+
+def test_a_hole_of_zeros_costs_only_what_it_covers(trace):
+    data = trace.read_bytes()
+    at, _, size = list(records(data))[2]
+    trace.write_bytes(data[:at] + bytes(size) + data[at + size :])
+    (process,) = read_report(trace)["processes"]
+    assert (process["damaged_bytes"], process["complete"]) == (size, True)
+
+
+def test_a_trace_that_is_being_written_shows_no_damage(sim):
+    command = ["sh", "-c", 'echo ready; exec "$@"', "-", *sim.command(["churn", 10**9, 1])]
+    with sim.started(*command, shim=True, CUWHY_LOG="none", CUWHY_MAX_TRACE="2MiB") as child:
+        while not list(child.folder.glob("*.cuwhy")):
+            assert child.poll() is None
+        for _ in range(20):
+            assert read_report(child.folder)["processes"][0]["damaged_bytes"] == 0
+
+
+def as_words(*values):
+    return struct.pack(f"<{len(values)}Q", *values)
+
+
+def block(device, stack):
+    return seal(4, as_words(1, 1, 0, 0) + struct.pack("<I4B", stack, device, 1, 0, 0))
+
+
+HUGE_VARINT = b"\xff" * 9 + b"\x01"
+HOSTILE = {
+    "longest records": lambda: seal(6, bytes(32768))[:8] * 250_000,
+    "beyond the longest": lambda: struct.pack("<BBHI", 6, 0xA5 ^ 6, 0xFFFF, 0) * 250_000,
+    "field lengths": lambda: b"".join(
+        seal(kind, as_words(1)[: 8 * (kind == 6)] + bytes([tag << 1 | 1]) + HUGE_VARINT)
+        for kind in range(1, 32)
+        for tag in range(1, 32)
+    ),
+    "endless list": lambda: seal(1, b"\x11\x00" * 16384) * 60,
+    "highest IDs": lambda: (
+        b"".join(seal(kind, b"\xfe" * 56) for kind in range(1, 32))
+        + seal(3, as_words(2**32 - 1, 1))
+        + block(0, 2**32 - 1)
+    ),
+    "falling IDs": lambda: b"".join(seal(7, as_words(40000 - i, *[1] * 6)) for i in range(40000)),
+    "stacks on every device": lambda: (
+        b"".join(seal(3, as_words(i + 1, 1)) for i in range(40000))
+        + b"".join(block(device, 40000) for device in range(256))
+    ),
+}
+
+
+@pytest.mark.parametrize("name", HOSTILE)
+def test_no_length_or_id_makes_the_reader_take_more_than_the_size_warrants(trace, name):
+    """Each file has at most 2 MB. The limits end a reader that would go on."""
+    trace.write_bytes(trace.read_bytes()[:HEADER_BYTES] + HOSTILE[name]())
+    limited = ["bash", "-c", 'ulimit -d 65536 -t 10 && exec "$@"', "-", CUWHY, "report", trace]
+    for flags in ([], ["--json"]):
+        done = execute([*limited, *flags])
+        assert done.returncode == 0, done.stderr
+
+
 def test_records_and_fields_of_a_later_release_are_skipped(trace, tmp_path):
     data = trace.read_bytes()
     unknown_fields = bytes([0xC8, 1, 7, 0xCB, 1, 2]) + b"hi"  # tags 100 and 101
@@ -135,25 +177,6 @@ def test_without_a_place_for_the_trace_failures_are_still_explained(sim):
     assert run.out == sim.run("own_pool", shim=False).out
     assert run.err.count("can't write") == 1
     assert "[own-pool]" in run.err and "cuwhy report" not in run.err
-
-
-@pytest.mark.parametrize("blocks", [0, 1, 8])
-def test_a_file_size_limit_does_not_kill_the_program(sim, blocks):
-    sim.env.pop("CUSIM_STATE")
-    run = sim.run("churn", 3000, 10, ulimit=f"-f {blocks}", CUWHY_LOG="none")
-    assert run.status == 0
-
-
-def test_it_holds_no_secrets(sim):
-    secrets = ["--api-key", "s3cret-1", "--token=s3cret-2", "https://me:s3cret-3@host/x"]
-    run = sim.run(
-        "own_pool", *secrets, "--epochs=3", TF_TOKEN_app="s3cret-4", CUDA_HOME="/opt/cuda"
-    )
-    assert b"s3cret" not in run.trace.read_bytes()
-    assert run.process["command"].endswith(
-        "--api-key *** --token=*** https://***@host/x --epochs=3"
-    )
-    assert "CUDA_HOME=/opt/cuda" in run.process["variables"]
 
 
 def test_a_changed_binary_gives_offsets_and_never_a_wrong_name(sim, tmp_path):

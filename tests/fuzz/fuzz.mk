@@ -20,16 +20,25 @@ $(BUILD)/objects/fuzz/%.o: %.c
 
 $(FUZZ)/trace $(FUZZ)/log: $(FUZZ)/%: $(BUILD)/objects/fuzz/tests/fuzz/%.o $(FUZZ_OBJECTS)
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ -ljansson -ldw -lstdc++
+	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ -ljansson -ldw -lelf -lz -lstdc++
 
 # Most of these programs fail, which is what makes their traces worth starting from.
-$(FUZZ)/trace-seeds: | all scenarios
+$(FUZZ)/trace-seeds: $(BUILD)/libcuwhy.so tests/fuzz/fuzz.mk | scenarios
+	rm -rf $@
 	for scenario in $(FUZZ_SCENARIOS); do \
 	    LD_PRELOAD=$(abspath $(BUILD))/libcuwhy.so LD_LIBRARY_PATH=$(SIM) CUWHY_DIR=$@ \
 	    CUWHY_RETRY=1 CUWHY_MAX_TRACE=128KiB $(BUILD)/scenarios/$$scenario; \
 	done < /dev/null > /dev/null 2>&1; test -d $@
 
-.PHONY: fuzz fuzz-trace fuzz-log
+# For the short run in tests/test_fuzz.py, which is skipped where they can't be built.
+test-programs: fuzz-programs
+fuzz-programs: $(FUZZ)/trace-seeds
+	@if echo 'int LLVMFuzzerTestOneInput(void) { return 0; }' | \
+	    $(FUZZ_CC) -xc - $(FUZZ_FLAGS) -fsanitize=fuzzer -o $(FUZZ)/probe 2> /dev/null; then \
+	    $(MAKE) --no-print-directory $(FUZZ)/trace $(FUZZ)/log; \
+	fi
+
+.PHONY: fuzz fuzz-trace fuzz-log fuzz-programs
 fuzz: fuzz-trace fuzz-log
 fuzz-trace: $(FUZZ)/trace $(FUZZ)/trace-seeds
 fuzz-log: $(FUZZ)/log tests/logs

@@ -5,7 +5,9 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 /* The records of this many fill several of the writer's windows. */
 #define ROUNDS 10000
@@ -111,13 +113,6 @@ static void closes_stderr(void)
     MUST(open_own(O_CLOEXEC) != STDERR_FILENO);
 }
 
-static void reuses_stderr(void)
-{
-    close(STDERR_FILENO);
-    MUST(open_own(O_CLOEXEC) != STDERR_FILENO);
-    work();
-}
-
 static void breaks_stderr(void)
 {
     int ends[2];
@@ -125,6 +120,40 @@ static void breaks_stderr(void)
     close(ends[0]);
     dup2(ends[1], STDERR_FILENO);
     signal(SIGPIPE, SIG_DFL);
+    work();
+}
+
+static void keeps_sigpipe_pending(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGPIPE);
+    MUST(sigprocmask(SIG_BLOCK, &signals, NULL));
+    raise(SIGPIPE);
+    breaks_stderr();
+    MUST(sigpending(&signals));
+    MUST(!sigismember(&signals, SIGPIPE));
+}
+
+static void lowers_file_limit(void)
+{
+    MUST(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1000, 1000}));
+    work();
+}
+
+/* No fork handler runs, so the child has the shim's state, and the simulated driver still works. */
+static void forks_bare(void)
+{
+    work();
+    pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    if (child == 0) {
+        work();
+        work();
+        exit(0);
+    }
+    wait_for_success(child);
+    say_ready();
+    getchar();
     work();
 }
 
@@ -191,8 +220,10 @@ int main(int argc, char **argv)
         {"reuses_numbers", reuses_numbers, false},
         {"reuses_numbers_for_null", reuses_numbers_for_null, false},
         {"closes_stderr", closes_stderr, false},
-        {"reuses_stderr", reuses_stderr, false},
         {"breaks_stderr", breaks_stderr, false},
+        {"keeps_sigpipe_pending", keeps_sigpipe_pending, false},
+        {"lowers_file_limit", lowers_file_limit, false},
+        {"forks_bare", forks_bare, false},
         {"changes_directory", changes_directory, false},
         {"small_stack", small_stack, false},
         {"small_stack_from_the_start", small_stack, true},

@@ -1,0 +1,54 @@
+/* marathon ROUNDS: a failure and the peak, then ROUNDS allocations and frees with 1,000 more kinds
+ * of failure among them, then a last failure. It prints the address and size of each block that it
+ * leaves alive. */
+#include "work.h"
+
+#define PEAK_BYTES (512 * MIB)
+#define LIVE 200
+#define FAILURES 1000
+/* Each of these bits chooses one of two calls on the way down, and so gives another stack. */
+#define PATH_BITS 10
+
+static CUdeviceptr blocks[LIVE];
+
+static size_t bytes_of(size_t slot)
+{
+    return (slot + 1) * 512;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static __attribute__((noinline)) void be_refused_by_path(size_t path, int bits)
+{
+    if (bits == 0)
+        be_refused();
+    else if (path & 1)
+        be_refused_by_path(path / 2, bits - 1);
+    else
+        be_refused_by_path(path >> 1, bits - 1);
+}
+
+int main(int argc, char **argv)
+{
+    size_t rounds = number_argument(argc, argv, 1, 0);
+    if (rounds == 0 || rounds % FAILURES)
+        usage("marathon ROUNDS, a multiple of 1000");
+    use_primary_context();
+    CUdeviceptr block;
+    size_t pitch;
+    MUST(!cuMemAllocPitch(&block, &pitch, 1024 * MIB, 1024, 4));
+    MUST(cuMemAlloc(&block, PEAK_BYTES));
+    MUST(cuMemFree(block));
+    for (size_t round = 0; round < rounds; round++) {
+        size_t slot = round % LIVE;
+        if (blocks[slot])
+            MUST(cuMemFree(blocks[slot]));
+        MUST(cuMemAlloc(&blocks[slot], bytes_of(slot)));
+        if (round % (rounds / FAILURES) == 0)
+            be_refused_by_path(round / (rounds / FAILURES), PATH_BITS);
+    }
+    void *pinned;
+    MUST(!cuMemHostAlloc(&pinned, HOPELESS_BYTES, 0));
+    for (size_t slot = 0; slot < LIVE; slot++)
+        printf("%llu %zu\n", (unsigned long long)blocks[slot], bytes_of(slot));
+    return 0;
+}
