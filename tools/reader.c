@@ -37,6 +37,27 @@ static void skip(struct reader *reader, size_t bytes)
     reader->offset += (int64_t)bytes;
 }
 
+static const struct cuwhy_record *buffered_record(const struct reader *reader)
+{
+    return (const struct cuwhy_record *)&reader->words[reader->start / WORD_BYTES];
+}
+
+static bool at_good_record(struct reader *reader)
+{
+    struct cuwhy_record header = *buffered_record(reader);
+    size_t payload_bytes = (size_t)header.words * WORD_BYTES;
+    if (!header.type || header.guard != cuwhy_record_guard(header.type, header.words) ||
+        payload_bytes > CUWHY_MAX_PAYLOAD ||
+        reader->wasted_bytes > WASTE_PER_BYTE * (reader->offset + CUWHY_MAX_PAYLOAD))
+        return false;
+    if (fill(reader, sizeof(header) + payload_bytes) &&
+        header.checksum ==
+            cuwhy_record_checksum(header.type, buffered_record(reader) + 1, header.words))
+        return true;
+    reader->wasted_bytes += (int64_t)payload_bytes;
+    return false;
+}
+
 const char *reader_open(struct reader *reader, const char *path)
 {
     *reader = (struct reader){.fd = open(path, O_RDONLY | O_CLOEXEC)};
@@ -59,30 +80,14 @@ const char *reader_open(struct reader *reader, const char *path)
         header.header_bytes > HEADER_LIMIT_BYTES || header.header_bytes % WORD_BYTES ||
         !fill(reader, header.header_bytes))
         return "the trace's header is damaged";
-    skip(reader, header.header_bytes);
+    skip(reader, sizeof(header));
+    /* The header has no checksum, and a wrong length would pass over records without a word. */
+    if (header.header_bytes > sizeof(header) && at_good_record(reader))
+        reader->damaged_bytes = sizeof(header.header_bytes);
+    else
+        skip(reader, header.header_bytes - sizeof(header));
     reader->good_offset = reader->offset;
     return NULL;
-}
-
-static const struct cuwhy_record *buffered_record(const struct reader *reader)
-{
-    return (const struct cuwhy_record *)&reader->words[reader->start / WORD_BYTES];
-}
-
-static bool at_good_record(struct reader *reader)
-{
-    struct cuwhy_record header = *buffered_record(reader);
-    size_t payload_bytes = (size_t)header.words * WORD_BYTES;
-    if (!header.type || header.guard != cuwhy_record_guard(header.type, header.words) ||
-        payload_bytes > CUWHY_MAX_PAYLOAD ||
-        reader->wasted_bytes > WASTE_PER_BYTE * (reader->offset + CUWHY_MAX_PAYLOAD))
-        return false;
-    if (fill(reader, sizeof(header) + payload_bytes) &&
-        header.checksum ==
-            cuwhy_record_checksum(header.type, buffered_record(reader) + 1, header.words))
-        return true;
-    reader->wasted_bytes += (int64_t)payload_bytes;
-    return false;
 }
 
 static bool was_written_since(const struct reader *reader)
