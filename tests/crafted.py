@@ -106,7 +106,7 @@ class Trace:
     def refusal(self, stack, held, sites=(), incident=1, total=80 << 30):
         """A failed cudaMalloc of 1 GiB on a full card. `sites` are (stack, bytes)."""
         self.now_ns += 10**6
-        own = {1: held, 7: [{1: PYTORCH, 2: held}]}
+        own = {1: held, 2: max(len(sites), 1), 7: [{1: PYTORCH, 2: held}]}
         own[8] = [{1: each, 3: PYTORCH, 4: size, 5: 1} for each, size in sites]
         call = {1: "cudaMalloc", 2: "cudaErrorMemoryAllocation", 3: 1, 5: 2, 6: 3, 7: 1 << 30}
         card = {1: 0, 2: "Crafted GPU", 4: 1 << 20, 5: total, 8: 1}

@@ -46,11 +46,11 @@ def test_a_pytorch_script_that_leaks_has_the_python_line_on_top(gpu, allocator):
     assert line in head_of(run)
     (device,) = run.process["devices"]
     top = device["at_peak"]["sites"][0]
-    assert (top["line"]["text"], top["owner"], top["cached"]) == (line, "pytorch", True)
+    assert (top["line"]["text"], top["owner"]) == (line, "pytorch")
     assert top["bytes"] > 0.8 * device["peak_bytes"] > 4 * GIB
-    assert top["estimate"] == (allocator != "native")
-    assert any(" in libtorch" in frame for frame in top["stack"])
-    assert "made its cache grow" in run.text
+    assert top["cached"] == (not top["estimate"]) == (allocator == "native")
+    assert any("libtorch" in frame for frame in top["stack"])
+    assert ("made its cache grow" in run.text) == (allocator == "native")
 
 
 def test_a_running_job_is_read_as_far_as_it_has_come(sim):

@@ -66,6 +66,7 @@ def test_stacks_that_share_the_users_line_are_one_site(path):
     assert "linear.py" not in text
     assert "a line is the one that made its cache grow" in text
     assert "estimate" not in text
+    assert "1 GiB, 70 times, PyTorch: train.py:41 in forward" in text
     assert "linear.py:134 in forward" in text_of("--all", path)
 
 
@@ -153,7 +154,7 @@ def test_sampled_stacks_share_out_a_pool_and_are_marked(path, reserve, expected)
     held = device_of(trace.save(path))["at_end"]
     assert table(held) == [(line, size * GIB) for line, size in expected]
     assert held["bytes"] == reserve * GIB
-    assert all(site["estimate"] for site in held["sites"])
+    assert all(site["estimate"] and not site["cached"] for site in held["sites"])
     text = text_of(path)
     assert re.search(r"~[\d.]+ GiB +\d+% +train.py:41", text)
     assert "~ marks an estimate" in text
@@ -238,7 +239,7 @@ def test_a_trace_without_the_newer_records_has_sites_and_a_timeline(path):
     assert table(device["at_peak"]) == [("libc10_cuda.so+0x200", 74 * GIB)]
     assert max(device["timeline"]["bytes"]) == 74 * GIB
     assert list(filter(None, device["timeline"]["card_used_bytes"])) == [80 * GIB - MIB]
-    assert "host memory, as sampled" not in text_of(path)
+    assert "GiB resident" not in text_of(path)
 
 
 def test_a_diff_goes_by_python_lines_also_after_an_edit(tmp_path):
@@ -289,6 +290,9 @@ def test_ranks_share_their_stacks(tmp_path):
 
 def test_huge_figures_and_ids_cost_nothing(path):
     trace = leaky(steps=2)
+    deep = trace.stack(*[FORWARD] * 8000, native=[("/a.out", 1)] * 4000)
+    for incident in range(2, 40):
+        trace.refusal(deep, GIB, incident=incident)
     trace.add(3, struct.pack("<2Q", 2**64 - 1, 2**64 - 1))
     trace.add(19, struct.pack("<Q2I", 2**64 - 1, 2**32 - 1, 7))
     for size in 2**64 - 1, 2**63 - 1, 2**62:

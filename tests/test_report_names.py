@@ -7,7 +7,8 @@ import shutil
 import threading
 
 import pytest
-from harness import ROOT, SIM, cuwhy, execute
+from crafted import Trace
+from harness import GIB, ROOT, SIM, cuwhy, execute
 
 SOURCE = """extern "C" {
 #include <cuda.h>
@@ -50,7 +51,7 @@ def build(folder, compiler="c++", source=SOURCE, build_id=BUILD_ID):
     folder.mkdir(exist_ok=True)
     (folder / "net.cc").write_text(source)
     sim = [f"-I{ROOT}/tests/sim/include", SIM / "libcuda.so.1", f"-Wl,-rpath-link,{SIM}"]
-    flags = ["-g", "-O2", f"-Wl,--build-id=0x{build_id}"]
+    flags = ["-g", "-O2", f"-Wl,--build-id=0x{build_id}" if build_id else "-Wl,--build-id=none"]
     tool(compiler, *flags, "net.cc", "-o", "net", *sim, cwd=folder)
     return folder / "net"
 
@@ -128,6 +129,28 @@ def test_without_the_binary_a_trace_keeps_its_verdict_and_totals(sim):
     assert text.startswith("Verdict: request-too-large\n")
     assert re.search(r"1 GiB 100% +net\+0x\w+ \(1 block\)", text)
     assert "net is not here as it was built" in text
+
+
+def test_a_binary_without_a_build_id_gets_no_names_and_the_cure(sim):
+    run = sim.run(build(sim.folder / "bin", build_id=None))
+    assert is_unnamed(stack_of(run))
+    assert "net has no build ID" in run.text
+
+
+def test_pytorchs_backward_thread_leads_with_its_node(tmp_path):
+    (tmp_path / "torch.cc").write_text(
+        "namespace at { void empty() {} }\n"
+        "namespace torch::autograd::generated { struct MmBackward0 { void apply(int); };\n"
+        "void MmBackward0::apply(int) {} }\n"
+    )
+    library = tmp_path / "libtorch_cpu.so"
+    tool("c++", "-shared", f"-Wl,--build-id=0x{'ab' * 20}", tmp_path / "torch.cc", "-o", library)
+    listing = execute(["nm", "-Dn", "--defined-only", library]).stdout
+    frames = [(str(library), int(at, 16) + 1) for at in re.findall(r"(\w+) T _Z", listing)]
+    trace = Trace()
+    trace.allocate(GIB, trace.stack(native=[("/lib/libcudart.so.13", 1), *frames]))
+    text = cuwhy("report", trace.save(tmp_path / "a.cuwhy")).stdout
+    assert "100%  torch::autograd::generated::MmBackward0::apply in libtorch_cpu.so" in text
 
 
 def test_no_server_is_asked_for_debug_files(stripped, tmp_path):

@@ -1,6 +1,7 @@
 #include "holdings.h"
 
 #include "common.h"
+#include "diagnosis/names.h"
 #include "named_stack.h"
 
 #include <stdlib.h>
@@ -40,6 +41,12 @@ static void add_rest(struct holdings *holdings, int64_t bytes)
     sort_by_size(holdings);
 }
 
+/* A block from a stream-ordered pool counts for no exact bytes, and is a tensor, not a cache. */
+static bool is_cached(int64_t owner, int64_t exact_bytes)
+{
+    return exact_bytes > 0 && owner_allocator(owner) != ALLOCATOR_NONE;
+}
+
 /* Sampled stacks share out stack 0's bytes, and never more, so that the total stays exact. */
 static struct holdings from_snapshot(const struct snapshot *snapshot, const struct device *device,
                                      int64_t time_ns)
@@ -66,7 +73,8 @@ static struct holdings from_snapshot(const struct snapshot *snapshot, const stru
                                         .owner = held->owner,
                                         .bytes = held->bytes + share_bytes,
                                         .blocks = share_bytes ? UNKNOWN : held->blocks,
-                                        .is_estimate = share_bytes > 0});
+                                        .is_estimate = share_bytes > 0,
+                                        .is_cached = is_cached(held->owner, held->bytes)});
     }
     /* Rounding down leaves a few bytes, which would look like a site of their own. */
     if (scale < 1 && holdings.count) {
@@ -108,7 +116,8 @@ static struct holdings from_evidence(const struct evidence *evidence, const stru
                                    .stack = site->stack,
                                    .owner = site->owner,
                                    .bytes = min_of(site->bytes, own->bytes - holdings.total_bytes),
-                                   .blocks = site->blocks});
+                                   .blocks = site->blocks,
+                                   .is_cached = is_cached(site->owner, site->bytes)});
         }
         add_rest(&holdings, own->bytes - holdings.total_bytes);
     }
@@ -177,6 +186,7 @@ static struct holding merge(const struct keyed *sites, size_t count)
         merged.blocks =
             KNOWN(merged.blocks) && KNOWN(site->blocks) ? merged.blocks + site->blocks : UNKNOWN;
         merged.is_estimate |= site->is_estimate;
+        merged.is_cached |= site->is_cached;
         merged.stacks += site->stacks;
         caller =
             (struct caller){caller.bytes ? caller.stack : site->stack, caller.bytes + site->bytes};

@@ -18,6 +18,7 @@ struct holding {
     int64_t bytes;
     int64_t blocks;   /* may be UNKNOWN */
     bool is_estimate; /* from sampled stacks */
+    bool is_cached;   /* a framework's cache grew by this, and it may serve other lines now */
     int64_t stacks;   /* how many were merged into it; `stack` is the largest of them */
     /* After a merge: the lines that called this one, the largest first, and how many there are. */
     struct caller callers[CALLER_LIMIT];

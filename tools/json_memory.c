@@ -55,7 +55,7 @@ json_t *json_holdings(const struct process *process, struct holdings holdings)
             "estimate", json_boolean(site->is_estimate),
             "allocations", json_known(site->blocks),
             "owner", json_text(site->stack ? owner_id(site->owner) : ""),
-            "cached", json_boolean(owner_allocator(site->owner) != ALLOCATOR_NONE),
+            "cached", json_boolean(site->is_cached),
             "line", json_line(process, site->stack),
             "stacks", json_known(site->stacks),
             "stack", json_stack(process, site->stack)));

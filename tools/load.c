@@ -9,6 +9,8 @@
 
 #include <stdlib.h>
 
+/* More than the shim writes. A stack is named at each use, so its depth multiplies the work. */
+#define DEPTH_LIMIT 256
 #define PROGRESS_STEP_BYTES (64 * KIB)
 
 static struct incident *incident_with_id(struct process *process, uint64_t id)
@@ -96,6 +98,7 @@ static void read_stack(struct process *process, const uint8_t *payload, size_t b
 {
     const uint64_t *words = (const uint64_t *)payload;
     size_t count = process->stack_count;
+    bytes = min_of((int64_t)bytes, 8 + DEPTH_LIMIT * sizeof(uint64_t));
     if (bytes >= 8 && (!count || words[0] > process->stacks[count - 1].id))
         *APPEND(process->stacks, process->stack_count) = (struct frames){
             .id = words[0], .frames = intern(words + 1, bytes - 8), .depth = bytes / 8 - 1};
@@ -107,6 +110,7 @@ static void read_python_stack(struct process *process, const uint8_t *payload, s
     struct frames *stack = bytes > 8 ? FIND(process->stacks, process->stack_count, words[0]) : NULL;
     if (!stack || stack->lines)
         return;
+    bytes = min_of((int64_t)bytes, 8 + DEPTH_LIMIT * sizeof(*stack->lines));
     stack->lines = intern(words + 1, bytes - 8);
     stack->line_count = (bytes - 8) / sizeof(*stack->lines);
     while (stack->line_count && !stack->lines[stack->line_count - 1])

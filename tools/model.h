@@ -70,7 +70,8 @@ struct python_line {
 
 enum module_sort {
     MODULE_OWN,
-    MODULE_FRAMEWORK, /* or the system's, or one of CUDA's libraries */
+    MODULE_FRAMEWORK,
+    MODULE_SYSTEM, /* CUDA's libraries, runtimes and glue */
     MODULE_INTERPRETER,
 };
 

@@ -14,7 +14,7 @@
 /* Runtimes and glue, which allocate only on another's behalf. Each starts a file's name. */
 static const char *const runtime_files[] = {
     "libc.so",   "libc-2.",   "ld-linux", "ld-2.",    "libpthread", "libdl.",   "libstdc++",
-    "libc++",    "libgcc_s",  "libgomp",  "libiomp",  "libomp.",    "libffi",   "libc10",
+    "libc++",    "libgcc_s",  "libgomp",  "libiomp",  "libomp.",    "libffi",   "libnvidia-",
     "libcuwhy.", "libcupti.", "libnvrtc", "libnvJit", "libasan",    "libtsan.",
 };
 /* Templates and inline functions in these become part of the user's binary. */
@@ -45,14 +45,16 @@ static bool is_interpreter(const char *path)
 
 enum module_sort module_sort_of(const char *path)
 {
+    if (KNOWN(library_of_path(path)) ||
+        starts_with_any(text_base_name(path), runtime_files, COUNT_OF(runtime_files)))
+        return MODULE_SYSTEM;
     if (is_interpreter(path))
         return MODULE_INTERPRETER;
     /* People build Caffe themselves, with their own layers in it. */
     enum cuwhy_owner owner = owner_of_path(path);
-    bool is_given = KNOWN(library_of_path(path)) ||
-                    (owner != CUWHY_OWNER_PROGRAM && owner != CUWHY_OWNER_CAFFE) ||
-                    python_file_sort(path) == PYTHON_FRAMEWORK ||
-                    starts_with_any(text_base_name(path), runtime_files, COUNT_OF(runtime_files));
+    bool is_given = (owner != CUWHY_OWNER_PROGRAM && owner != CUWHY_OWNER_CAFFE) ||
+                    text_starts_with(text_base_name(path), "libc10.") ||
+                    python_file_sort(path) == PYTHON_FRAMEWORK;
     return is_given ? MODULE_FRAMEWORK : MODULE_OWN;
 }
 
@@ -90,7 +92,8 @@ static void add_native(struct named_stack *stack, const struct module_file *modu
                           .offset = offset,
                           .is_framework = !module || module->sort != MODULE_OWN};
     struct source_places found = {0};
-    if (module && (naming == NAME_ALL || module->sort == MODULE_OWN))
+    if (module && (naming == NAME_ALL || module->sort == MODULE_OWN ||
+                   (naming == NAME_FRAMEWORKS && module->sort != MODULE_SYSTEM)))
         found = symbols_find(module, offset);
     if (!found.count)
         *APPEND(stack->frames, stack->depth) = frame;
@@ -208,7 +211,7 @@ static struct named_stack name_some(const struct process *process, const struct 
         return stack;
     /* None of it is the user's, so a framework's name is all that there is to show. */
     stack_free(&stack);
-    return name_frames(process, raw, NAME_ALL, SIZE_MAX);
+    return name_frames(process, raw, NAME_FRAMEWORKS, SIZE_MAX);
 }
 
 struct named_stack stack_name(const struct process *process, int64_t id, enum naming naming)

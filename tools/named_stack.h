@@ -27,7 +27,8 @@ struct named_stack {
 
 enum naming {
     NAME_ALL,
-    NAME_OWN, /* leaves frameworks' native frames unnamed, as their binaries are slow to read */
+    NAME_OWN, /* others' binaries are slow to read: it names them only for want of the user's */
+    NAME_FRAMEWORKS, /* what NAME_OWN then comes to: all but the system's */
 };
 
 /* Where there are Python frames, they stand in for the interpreter's and all outside those. What

@@ -24,11 +24,34 @@ static void show_owners(struct page *page, const struct account *account)
     }
 }
 
+/* Makes one of those with the same size, owner and line. Returns how many are left. */
+static int64_t merge_largest(const struct process *process, const struct account *account,
+                             struct large_allocation *merged)
+{
+    int64_t count = 0;
+    for (int64_t i = 0; i < account->largest_count; i++) {
+        const struct large_allocation *large = &account->largest[i];
+        struct large_allocation *same = merged;
+        while (
+            same < merged + count &&
+            (same->bytes != large->bytes || same->owner != large->owner ||
+             stack_keys_of(process, same->stack).lead != stack_keys_of(process, large->stack).lead))
+            same++;
+        if (same < merged + count)
+            same->count += large->count;
+        else
+            merged[count++] = *large;
+    }
+    return count;
+}
+
 static void show_largest(struct page *page, const struct process *process,
                          const struct account *account)
 {
-    for (int64_t i = 0; i < account->largest_count && (i < LARGEST_SHOWN || page->shows_all); i++) {
-        const struct large_allocation *large = &account->largest[i];
+    struct large_allocation largest[LARGEST_LIMIT];
+    int64_t count = merge_largest(process, account, largest);
+    for (int64_t i = 0; i < count && (i < LARGEST_SHOWN || page->shows_all); i++) {
+        const struct large_allocation *large = &largest[i];
         char line[FRAME_TEXT_BYTES + 80] = "";
         TEXT_SET(line, "%s", BYTES(large->bytes));
         if (large->count > 1)

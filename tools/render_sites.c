@@ -21,7 +21,7 @@ struct remarks {
     int64_t caching_owner;
     bool has_estimates;
     bool is_partial;
-    const char *missing_binary;
+    const struct module_file *missing;
 };
 
 static int percent_of(int64_t bytes, int64_t total_bytes)
@@ -45,7 +45,7 @@ static void note_missing_binary(const struct process *process, const struct fram
     for (size_t i = 0; i < process->module_count && !frame->function[0]; i++) {
         const struct module_file *module = &process->modules[i];
         if (module->path == frame->module && !symbols_have_binary(module))
-            remarks->missing_binary = text_base_name(module->path);
+            remarks->missing = module;
     }
 }
 
@@ -93,7 +93,7 @@ static void show_site(struct page *page, const struct process *process,
         TEXT_APPEND(text, " (%s)", detail);
     show_row(page, holdings, site->bytes, site->is_estimate, text);
     show_callers(page, process, holdings, site);
-    if (site->stack && owner_allocator(site->owner) != ALLOCATOR_NONE)
+    if (site->is_cached)
         remarks->caching_owner = site->owner;
     stack_free(&stack);
 }
@@ -103,6 +103,7 @@ static void show_sites(struct page *page, const struct process *process, struct 
 {
     holdings_merge_by_line(holdings, process);
     size_t shown = 0;
+    bool has_estimates = false; /* among those shown: or else the sum of the others is exact */
     int64_t rest_bytes = holdings->total_bytes;
     for (; shown < holdings->count; shown++) {
         const struct holding *site = &holdings->sites[shown];
@@ -111,13 +112,14 @@ static void show_sites(struct page *page, const struct process *process, struct 
             break;
         show_site(page, process, holdings, site, remarks);
         rest_bytes -= site->bytes;
+        has_estimates |= site->is_estimate;
     }
     if (shown < holdings->count) {
         char text[64];
         TEXT_SET(text, "%zu more places: --all shows them", holdings->count - shown);
-        show_row(page, holdings, rest_bytes, holdings->has_estimates, text);
+        show_row(page, holdings, rest_bytes, has_estimates, text);
     }
-    remarks->has_estimates |= holdings->has_estimates;
+    remarks->has_estimates |= has_estimates;
     remarks->is_partial |= holdings->is_partial;
 }
 
@@ -126,8 +128,8 @@ static void show_remarks(struct page *page, const struct remarks *remarks)
     struct block *block = &page->block;
     if (KNOWN(remarks->caching_owner))
         block_line(block, "note",
-                   "%s keeps what is freed and uses it again, so a line is the one that made its "
-                   "cache grow, and may not be the one that uses that memory now",
+                   "%s reuses what is freed, so a line is the one that made its cache grow; "
+                   "another may be using that memory now",
                    owner_name(remarks->caching_owner));
     if (remarks->has_estimates)
         block_line(block, "note",
@@ -137,11 +139,16 @@ static void show_remarks(struct page *page, const struct remarks *remarks)
         block_line(block, "note",
                    "the events around the failure were folded, so only its largest places are "
                    "known, and \"no stack\" has all others");
-    if (remarks->missing_binary)
+    if (remarks->missing && !remarks->missing->build_id[0])
+        block_line(block, "note",
+                   "%s has no build ID to tell it from another build, so its frames have no names; "
+                   "-Wl,--build-id links one in",
+                   text_base_name(remarks->missing->path));
+    else if (remarks->missing)
         block_line(block, "note",
                    "%s is not here as it was built, so its frames have no names; --debug-dir "
                    "takes a folder with a copy",
-                   remarks->missing_binary);
+                   text_base_name(remarks->missing->path));
 }
 
 static bool are_alike(const struct holdings *a, const struct holdings *b)
@@ -173,12 +180,15 @@ void render_sites(struct page *page, const struct process *process, const struct
         if (!moments[at].count)
             continue;
         TEXT_SET(title, at == END && has_exited ? "Never freed" : "Held %s", words[at]);
-        for (int later = at + 1; later < MOMENT_COUNT; later++) {
-            if (!are_alike(&moments[at], &moments[later]))
-                continue;
-            TEXT_APPEND(title, later == END && has_exited ? ", and never freed" : " and %s",
-                        words[later]);
-            holdings_free(&moments[later]);
+        bool is_peak = at < PEAK && are_alike(&moments[at], &moments[PEAK]);
+        bool is_end = at < END && are_alike(&moments[at], &moments[END]);
+        if (is_peak) {
+            TEXT_APPEND(title, "%s %s", is_end && !has_exited ? "," : " and", words[PEAK]);
+            holdings_free(&moments[PEAK]);
+        }
+        if (is_end) {
+            TEXT_APPEND(title, has_exited ? ", and never freed" : " and %s", words[END]);
+            holdings_free(&moments[END]);
         }
         page_title(page, false, "%s: %s", title, BYTES(moments[at].total_bytes));
         show_sites(page, process, &moments[at], SITES_SHOWN, &remarks);
@@ -216,7 +226,7 @@ void render_top_site(struct page *page, const struct process *process,
         char text[FRAME_TEXT_BYTES];
         frame_text(&stack.frames[stack.lead], text);
         const char *about = site->is_estimate ? "about " : "";
-        if (owner_allocator(site->owner) == ALLOCATOR_NONE)
+        if (!site->is_cached)
             block_line(&page->block, "held by", "%s: %s%s of this process's %s", text, about,
                        BYTES(site->bytes), BYTES(holdings.total_bytes));
         else

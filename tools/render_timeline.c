@@ -64,7 +64,7 @@ static void show_axis(struct page *page, const struct process *process, const st
     if (strchr(axis, 'X'))
         text_join(legend, legend_size, ", ", "X failed");
     if (strchr(axis, 'o'))
-        text_join(legend, legend_size, ", ", "o got over");
+        text_join(legend, legend_size, ", ", "o handled");
     if (strchr(axis, '~'))
         text_join(legend, legend_size, ", ", "~ only sampled");
 }
@@ -118,7 +118,7 @@ static void show_host(struct page *page, struct chart *chart, size_t sample_coun
     if (most_bytes > 0)
         show_rows(page, chart, most_bytes, HOST_ROWS);
     char line[160];
-    TEXT_SET(line, "host memory, as sampled: %s", text);
+    TEXT_SET(line, "host: %s", text);
     page_row(page, "", LABEL_WIDTH, line);
 }
 

@@ -35,12 +35,19 @@ struct tally {
     bool is_function; /* of Python, whose lines have moved */
 };
 
+struct function {
+    uint64_t key;
+    bool has_moved;
+};
+
 struct census {
     const struct process *processes[2];
     bool by_python;        /* a trace of an older release has no such lines */
     enum grain *grains[2]; /* by index of module */
     struct tally *tallies;
     size_t count;
+    struct function *functions; /* of Python, once decided */
+    size_t function_count;
 };
 
 static bool can_be_named(const struct process *process, const struct module_file *module)
@@ -141,10 +148,17 @@ static bool has_all_lines(const struct process *one, const struct process *other
 }
 
 /* A script has no build ID. Where each run has lines that the other lacks, it was edited. */
-static bool lines_have_moved(const struct census *census, const struct frame *frame)
+static bool lines_have_moved(struct census *census, const struct frame *frame)
 {
-    return !has_all_lines(census->processes[0], census->processes[1], frame) &&
-           !has_all_lines(census->processes[1], census->processes[0], frame);
+    uint64_t key = text_hash(text_hash(0, text_base_name(frame->file)), frame->function);
+    for (size_t i = 0; i < census->function_count; i++) {
+        if (census->functions[i].key == key)
+            return census->functions[i].has_moved;
+    }
+    bool has_moved = !has_all_lines(census->processes[0], census->processes[1], frame) &&
+                     !has_all_lines(census->processes[1], census->processes[0], frame);
+    *APPEND(census->functions, census->function_count) = (struct function){key, has_moved};
+    return has_moved;
 }
 
 static struct tally *count_site(struct census *census, int side, const struct holding *site)
@@ -252,4 +266,5 @@ void compare_sites(struct diff *diff, const struct device *good, const struct de
     free(census.grains[0]);
     free(census.grains[1]);
     free(census.tallies);
+    free(census.functions);
 }
