@@ -68,7 +68,9 @@ def rank_records(is_refused):
         stacks.append(trace.stack(*inner, ("/job/train.py", "forward", index), native=native))
     live = []
     for _ in range(500):
-        live += [trace.allocate(dice.randrange(1, 40) * 2 * MIB, dice.choice(stacks)) for _ in "abc"]
+        live += [
+            trace.allocate(dice.randrange(1, 40) * 2 * MIB, dice.choice(stacks)) for _ in "abc"
+        ]
         trace.free(live.pop(dice.randrange(len(live))))
         held = sum(block[0] for block in live)
         trace.sample(held, held + 600 * MIB, resident=dice.randrange(1 << 30))
