@@ -70,6 +70,10 @@ def test_a_device_side_assert_is_an_earlier_error(machine):
     ]
 
 
+def test_a_kernel_from_a_library_keeps_its_name(gpu):
+    assert gpu.run("device_assert", "library").incidents[0]["last_kernels"] == ["check_index"]
+
+
 def test_hidden_devices_are_no_device(machine):
     run = machine.run("creates", CUDA_VISIBLE_DEVICES="")
     run.assert_verdict("no-device")

@@ -1,46 +1,58 @@
 #include "base/lock.h"
 
 #include "base/sys.h"
-
-enum {
-    OPEN,
-    HELD,
-    CONTENDED
-};
+#include "base/text.h"
 
 /* The lock is held for about 100 ns, far less than a sleep and a wake cost. */
-#define SPINS 400
+#define SPINS 100
+/* A release is a plain store, which spares every allocation a fence. So it can miss a thread that
+ * is just going to sleep, and sleepers look again by themselves after this long. */
+#define NAP_NS MILLISECOND_NS
 
-static atomic_int state;
+static atomic_int is_held;
+static atomic_bool wake_is_wanted;
 
-static __thread bool is_held_here __attribute__((tls_model("initial-exec")));
+__thread bool lock_held_here __attribute__((tls_model("initial-exec")));
+
+static void relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#else
+    __asm__ volatile("yield");
+#endif
+}
+
+__attribute__((noinline)) static void wait_for_turn(void)
+{
+    for (int spin = 0; spin < SPINS; spin++) {
+        relax();
+        if (!atomic_load_explicit(&is_held, memory_order_relaxed) && !atomic_exchange(&is_held, 1))
+            return;
+    }
+    /* A thread that was woken asks again, for the sake of those who still sleep. */
+    for (wake_is_wanted = true; atomic_exchange(&is_held, 1); wake_is_wanted = true)
+        sys_wait_while(&is_held, 1, sys_now_ns() + NAP_NS);
+}
 
 void lock_acquire(void)
 {
-    is_held_here = true;
-    for (int spin = 0; spin < SPINS; spin++) {
-        int expected = OPEN;
-        if (atomic_load_explicit(&state, memory_order_relaxed) == OPEN &&
-            atomic_compare_exchange_weak(&state, &expected, HELD))
-            return;
-    }
-    while (atomic_exchange(&state, CONTENDED) != OPEN)
-        sys_wait_while(&state, CONTENDED, 0);
+    lock_held_here = true;
+    if (atomic_exchange(&is_held, 1))
+        wait_for_turn();
 }
 
 void lock_release(void)
 {
-    if (atomic_exchange(&state, OPEN) == CONTENDED)
-        sys_wake(&state, 1);
-    is_held_here = false;
-}
-
-bool lock_is_held_here(void)
-{
-    return is_held_here;
+    atomic_store_explicit(&is_held, 0, memory_order_release);
+    if (atomic_load_explicit(&wake_is_wanted, memory_order_relaxed) &&
+        atomic_exchange(&wake_is_wanted, false))
+        sys_wake(&is_held, 1);
+    atomic_signal_fence(memory_order_seq_cst);
+    lock_held_here = false;
 }
 
 void lock_reset_in_child(void)
 {
-    atomic_store(&state, OPEN);
+    is_held = 0;
 }

@@ -6,10 +6,15 @@
 
 #include <stdbool.h>
 
+extern __thread bool lock_held_here __attribute__((tls_model("initial-exec")));
+
 void lock_acquire(void);
 /* True only under a signal handler that interrupted the holder, and that may call exit(), and so
  * CUDA, from its atexit handlers. The shim must then keep out of the way. */
-bool lock_is_held_here(void);
+static inline bool lock_is_held_here(void)
+{
+    return lock_held_here;
+}
 void lock_release(void);
 void lock_reset_in_child(void);
 

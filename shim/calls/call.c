@@ -10,15 +10,6 @@
 
 #include <errno.h>
 
-/* A trampoline, a dispatcher or another interposer stands between two of our wrappers, which then
- * see one call twice. The outer one deals with it. */
-static bool is_echo(const struct call *call)
-{
-    int library = call->binding->row->library;
-    return !call->outermost && (library == this_thread.outer->row->library ||
-                                (library == LIBRARY_DRIVER && this_thread.in_driver));
-}
-
 static void conclude(struct call *call)
 {
     if (call_status(call) != 0)
@@ -34,7 +25,7 @@ static void conclude(struct call *call)
 word call_finish(const struct binding *binding, const word *words, bool outermost, word result)
 {
     struct call call = {binding, words, outermost, result};
-    if (is_echo(&call) || lock_is_held_here())
+    if (call_is_echo(&call) || lock_is_held_here())
         return result;
     int error = errno;
     conclude(&call);
@@ -67,7 +58,7 @@ word call_run(const struct binding *binding, const word *words, bool outermost)
     struct call call = {binding, words, outermost, 0};
     const struct call_row *row = binding->row;
     /* Whoever asks, and from wherever, what cuGetProcAddress hands out must be wrapped. */
-    if ((is_echo(&call) && row->role != ROLE_RESOLVE) || lock_is_held_here())
+    if ((call_is_echo(&call) && row->role != ROLE_RESOLVE) || lock_is_held_here())
         return call_invoke(&call);
 
     int error = errno;

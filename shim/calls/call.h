@@ -18,6 +18,15 @@ static inline int call_status(const struct call *call)
     return (int)call->result;
 }
 
+/* A trampoline, a dispatcher or another interposer stands between two of our wrappers, which then
+ * see one call twice. The outer one deals with it. */
+static inline bool call_is_echo(const struct call *call)
+{
+    int library = call->binding->row->library;
+    return !call->outermost && (library == this_thread.outer->row->library ||
+                                (library == LIBRARY_DRIVER && this_thread.in_driver));
+}
+
 /* The first of a kind, or 0 if it has none. */
 static inline word call_argument(const struct call *call, enum argument_kind kind)
 {
@@ -29,6 +38,9 @@ static inline word call_argument(const struct call *call, enum argument_kind kin
 void *wrapper_full(const struct binding *binding);
 void *wrapper_fast(const struct binding *binding);
 word call_invoke(const struct call *call);
+
+/* frequent.c: for call_is_frequent() */
+void *wrapper_frequent(const struct binding *binding);
 
 /* call.c: what the wrappers hand over to */
 word call_run(const struct binding *binding, const word *words, bool outermost);
@@ -54,6 +66,9 @@ struct effect {
     struct cuwhy_block taken;
     bool is_taken;
 };
+/* The halves that only free and only allocate. */
+void effects_take(struct effect *effect, enum cuwhy_block_kind kind, uint64_t key);
+void effects_add(const struct call *call, enum cuwhy_block_kind kind, uint64_t key);
 void effects_before(const struct call *call, struct effect *effect);
 void effects_after(const struct call *call, const struct effect *effect);
 

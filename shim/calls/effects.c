@@ -13,7 +13,7 @@
 
 #include "recovery/recovery.h"
 
-static void add(const struct call *call, enum cuwhy_block_kind kind, uint64_t key)
+void effects_add(const struct call *call, enum cuwhy_block_kind kind, uint64_t key)
 {
     if (!key)
         return;
@@ -27,9 +27,11 @@ static void add(const struct call *call, enum cuwhy_block_kind kind, uint64_t ke
     else
         ledger_add(block);
     lock_release();
+    if (block.stack)
+        sampler_tick();
 }
 
-static void take(struct effect *effect, enum cuwhy_block_kind kind, uint64_t key)
+void effects_take(struct effect *effect, enum cuwhy_block_kind kind, uint64_t key)
 {
     lock_acquire();
     effect->is_taken = ledger_remove(kind, key, &effect->taken);
@@ -72,13 +74,13 @@ void effects_before(const struct call *call, struct effect *effect)
     word subject = call_argument(call, ARGUMENT_SUBJECT);
     switch (call->binding->row->role) {
     case ROLE_FREE:
-        return take(effect, CUWHY_BLOCK_DEVICE, subject);
+        return effects_take(effect, CUWHY_BLOCK_DEVICE, subject);
     case ROLE_FREE_ARRAY:
-        return take(effect, CUWHY_BLOCK_ARRAY, subject);
+        return effects_take(effect, CUWHY_BLOCK_ARRAY, subject);
     case ROLE_UNREGISTER:
-        return take(effect, CUWHY_BLOCK_REGISTERED, subject);
+        return effects_take(effect, CUWHY_BLOCK_REGISTERED, subject);
     case ROLE_HANDLE_DESTROY:
-        return take(effect, CUWHY_BLOCK_HANDLE, call_argument(call, ARGUMENT_HANDLE));
+        return effects_take(effect, CUWHY_BLOCK_HANDLE, call_argument(call, ARGUMENT_HANDLE));
     case ROLE_PHYSICAL_RELEASE:
     case ROLE_PHYSICAL_UNMAP:
         return change_physical(call);
@@ -120,19 +122,19 @@ static void after_allocation(const struct call *call)
     switch (call->binding->row->role) {
     case ROLE_ALLOC:
     case ROLE_ALLOC_PITCHED:
-        return add(call, CUWHY_BLOCK_DEVICE, call_output(call));
+        return effects_add(call, CUWHY_BLOCK_DEVICE, call_output(call));
     case ROLE_ALLOC_ARRAY:
-        return add(call, CUWHY_BLOCK_ARRAY, call_output(call));
+        return effects_add(call, CUWHY_BLOCK_ARRAY, call_output(call));
     case ROLE_ALLOC_MANAGED:
-        return add(call, CUWHY_BLOCK_MANAGED, call_output(call));
+        return effects_add(call, CUWHY_BLOCK_MANAGED, call_output(call));
     case ROLE_ALLOC_PINNED:
-        return add(call, CUWHY_BLOCK_PINNED, call_output(call));
+        return effects_add(call, CUWHY_BLOCK_PINNED, call_output(call));
     case ROLE_REGISTER:
-        return add(call, CUWHY_BLOCK_REGISTERED, call_argument(call, ARGUMENT_SUBJECT));
+        return effects_add(call, CUWHY_BLOCK_REGISTERED, call_argument(call, ARGUMENT_SUBJECT));
     case ROLE_PHYSICAL_CREATE:
-        return add(call, CUWHY_BLOCK_PHYSICAL, call_output(call));
+        return effects_add(call, CUWHY_BLOCK_PHYSICAL, call_output(call));
     case ROLE_HANDLE_CREATE:
-        return add(call, CUWHY_BLOCK_HANDLE, call_output(call));
+        return effects_add(call, CUWHY_BLOCK_HANDLE, call_output(call));
     case ROLE_ALLOC_POOLED:
         return pools_allocate(call);
     default:
@@ -168,7 +170,8 @@ static void after_success(const struct call *call)
         pools_refresh();
         return pools_refresh_graphs(call_device(call));
     case ROLE_SYNCHRONIZE:
-        return pools_after_synchronization();
+        pools_after_synchronization();
+ return sampler_tick();
     case ROLE_KERNEL_LOOKUP:
         return name_kernel(call);
     case ROLE_LAUNCH:
@@ -190,14 +193,6 @@ static bool ends_capture(const struct call *call)
            !captures_include(call_argument(call, ARGUMENT_STREAM), call->binding->row);
 }
 
-/* Around these a program waits for the driver anyway, or its memory changes. */
-static bool is_good_moment(const struct call *call)
-{
-    enum call_role role = call->binding->row->role;
-    return role == ROLE_SYNCHRONIZE || role == ROLE_ALLOC || role == ROLE_ALLOC_POOLED ||
-           role == ROLE_PHYSICAL_MAP || role == ROLE_PHYSICAL_CREATE || role == ROLE_HANDLE_CREATE;
-}
-
 void effects_after(const struct call *call, const struct effect *effect)
 {
     if (!is_accounted(call))
@@ -208,8 +203,7 @@ void effects_after(const struct call *call, const struct effect *effect)
         captures_end();
     if (call_status(call) == 0) {
         after_success(call);
-        if (is_good_moment(call))
-            sampler_tick();
+        
     } else if (effect->is_taken) {
         struct cuwhy_block block = effect->taken;
         block.flags |= CUWHY_BLOCK_ADJUSTED;

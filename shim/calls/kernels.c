@@ -14,6 +14,12 @@ static struct {
     char text[120];
 } names[NAME_SLOTS];
 
+/* cudart asks for a kernel's function before each launch. Each slot has the hash of a pair that was
+ * named since the last unload. */
+#define PAIR_SLOTS 512
+static _Atomic uint64_t named_pairs[PAIR_SLOTS];
+static atomic_uint unloads;
+
 static struct {
     const struct call_row *row; /* NULL: there is no fault */
     int64_t code;
@@ -48,6 +54,11 @@ static bool find_name(word kernel, struct line *name)
 
 void kernels_name_after(word function, word kernel)
 {
+    uint64_t pair = hash_mix(hash_mix(unloads, function), kernel);
+    _Atomic uint64_t *slot = &named_pairs[pair % PAIR_SLOTS];
+    if (!function || atomic_load_explicit(slot, memory_order_relaxed) == pair)
+        return;
+    *slot = pair;
     struct line name;
     if (find_name(kernel, &name))
         kernels_name(function, name.text);
@@ -55,6 +66,7 @@ void kernels_name_after(word function, word kernel)
 
 void kernels_forget(void)
 {
+ unloads++;
     lock_acquire();
     for (int i = 0; i < LINE_LIMIT; i++)
         recent_kernels.kernels[i] = first_fault.kernels[i] = 0;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "calls/abi.h"
 #include "calls/contexts.h"
+#include "calls/sampler.h"
 #include "evidence/driver.h"
 #include "ledger/ledger.h"
 
@@ -16,10 +17,11 @@ static atomic_uintptr_t pools[POOL_LIMIT];
 static atomic_int visitors; /* threads that are going through them */
 static atomic_bool may_shrink;
 
-/* Where small blocks were served since any pool last changed. Those pages are still that pool's,
- * so another small block there needs no question to the driver. The lock guards these. */
+/* Where blocks were served. Such a page stays its pool's until a pool shrinks or goes. While no pool
+ * has changed at all, it is also still mapped, so a small block there can't have made the pool grow.
+ * The lock guards these. */
 #define PAGE_BYTES (2 * MIB)
-#define PAGE_SLOTS 64
+#define PAGE_SLOTS 256
 static struct served_page {
     uint64_t number;
     uint64_t era;
@@ -27,6 +29,7 @@ static struct served_page {
     uint8_t device;
 } served_pages[PAGE_SLOTS];
 static uint64_t era;
+static uint64_t shrunk_era; /* what was noted before it is void */
 
 static void remember(word pool)
 {
@@ -52,7 +55,9 @@ static bool resize(uint64_t key, uint64_t bytes, const struct cuwhy_block *like)
     block.key = key;
     block.bytes = bytes;
     block.stack = 0;
-    era++;
+ era++;
+ if (known && bytes < known->bytes)
+ shrunk_era = era;
     ledger_add(block);
     return !known;
 }
@@ -84,32 +89,35 @@ void pools_destroy(word pool)
         sys_sleep_ns(MILLISECOND_NS / 10);
     lock_acquire();
     ledger_drop_pool(pool);
-    era++;
+ shrunk_era = ++era;
     lock_release();
 }
 
-/* The slot for the one page that a small block lies in, or NULL. */
 static struct served_page *page_of(const struct cuwhy_block *block)
 {
-    uint64_t number = block->key / PAGE_BYTES;
-    bool is_inside = (block->key + block->bytes - 1) / PAGE_BYTES == number;
-    return is_inside && block->bytes < LARGE_BYTES ? &served_pages[number % PAGE_SLOTS] : NULL;
+    return &served_pages[block->key / PAGE_BYTES % PAGE_SLOTS];
 }
 
-static bool add_on_served_page(struct cuwhy_block block)
+static bool is_within_page(const struct cuwhy_block *block)
 {
-    const struct served_page *page = page_of(&block);
-    if (!page)
-        return false;
+    return block->bytes < LARGE_BYTES && block->key % PAGE_BYTES + block->bytes <= PAGE_BYTES;
+}
+
+/* Gives the block its pool and device, if its page is known, and adds it if that is all to know. */
+static bool add_on_served_page(struct cuwhy_block *block)
+{
+    const struct served_page *page = page_of(block);
+    bool is_added = false;
     lock_acquire();
-    bool is_known = page->number == block.key / PAGE_BYTES && page->era == era;
-    if (is_known) {
-        block.device = page->device;
-        block.link = page->pool;
-        ledger_add(block);
+    if (page->number == block->key / PAGE_BYTES && page->era >= shrunk_era) {
+        block->device = page->device;
+        block->link = page->pool;
+        is_added = page->era == era && is_within_page(block);
     }
+    if (is_added)
+        ledger_add(*block);
     lock_release();
-    return is_known;
+    return is_added;
 }
 
 /* The stream's device, which need not be the current one. */
@@ -121,29 +129,34 @@ static int device_at(word address)
     return device;
 }
 
-static void add_by_asking(struct cuwhy_block block, word pool)
+static void add_by_asking(struct cuwhy_block block, word named_pool)
 {
-    block.device = device_at(block.key);
-    if (!pool && DRIVER_CALL(cuDeviceGetMemPool, (void **)&pool, block.device) != 0)
-        pool = 0;
+    if (!block.link) {
+        void *pool = (void *)named_pool;
+        block.device = device_at(block.key);
+        if (pool || DRIVER_CALL(cuDeviceGetMemPool, &pool, block.device) == 0)
+            block.link = (word)pool;
+    }
+    word pool = block.link;
     uint64_t reserved_bytes = 0;
     bool measured = pool && read_reserved(pool, &reserved_bytes);
     lock_acquire();
     const struct cuwhy_block *known = ledger_find(CUWHY_BLOCK_POOL, pool);
     if (known)
         block.device = known->device;
-    block.link = pool;
+    bool has_changed = measured && (!known || known->bytes != reserved_bytes);
     /* The block goes first, so that it is part of the peak that it causes. */
     ledger_add(block);
-    bool is_new = measured && resize(pool, reserved_bytes, &block);
-    struct served_page *page = page_of(&block);
-    if (page && measured)
-        *page = (struct served_page){block.key / PAGE_BYTES, era, pool, block.device};
-    else
-        era++; /* for a large block, the driver may have moved free pages to other addresses */
+    bool is_new = has_changed && resize(pool, reserved_bytes, &block);
+    /* For a large block, the driver may have moved free pages to other addresses. */
+    era += block.bytes >= LARGE_BYTES;
+    if (measured)
+        *page_of(&block) = (struct served_page){block.key / PAGE_BYTES, era, pool, block.device};
     lock_release();
     if (is_new)
         remember(pool);
+    if (has_changed)
+        sampler_tick();
 }
 
 void pools_allocate(const struct call *call)
@@ -153,7 +166,7 @@ void pools_allocate(const struct call *call)
     if (!address || captures_include(call_argument(call, ARGUMENT_STREAM), call->binding->row))
         return;
     struct cuwhy_block block = origin_unplaced_block(CUWHY_BLOCK_POOLED, address, call_bytes(call));
-    if (!add_on_served_page(block))
+    if (!add_on_served_page(&block))
         add_by_asking(block, call_argument(call, ARGUMENT_SUBJECT));
 }
 
@@ -226,7 +239,7 @@ bool pools_reserve_any(void)
 void pools_reset_in_child(void)
 {
     visitors = 0;
-    era++;
+ shrunk_era = ++era;
     for (int i = 0; i < POOL_LIMIT; i++)
         pools[i] = 0;
 }

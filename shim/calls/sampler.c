@@ -8,7 +8,6 @@
 #include "ledger/ledger.h"
 #include "trace/writer.h"
 
-#include <time.h>
 #include <unistd.h>
 
 /* Samples grow sparser as the run grows older, between these two. */
@@ -19,13 +18,6 @@
 #define GAP_PER_COST 500
 
 static _Atomic int64_t due_ns;
-
-static int64_t coarse_now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return now.tv_sec * SECOND_NS + now.tv_nsec;
-}
 
 static void read_host(struct sample_record *sample)
 {
@@ -74,7 +66,7 @@ static void take_samples(void)
 
 void sampler_tick(void)
 {
-    int64_t now_ns = coarse_now_ns();
+    int64_t now_ns = trace_coarse_ns();
     int64_t expected_ns = atomic_load_explicit(&due_ns, memory_order_relaxed);
     if (now_ns < expected_ns || captures_active() || !trace_path() ||
         !atomic_compare_exchange_strong(&due_ns, &expected_ns, now_ns + LONGEST_GAP_NS))

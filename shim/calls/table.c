@@ -53,7 +53,14 @@ enum purpose call_purpose(const struct call_row *row)
     return roles[row->role].purpose;
 }
 
+bool call_is_frequent(const struct call_row *row)
+{
+    return row->library == LIBRARY_DRIVER &&
+           (row->role == ROLE_ALLOC || row->role == ROLE_ALLOC_POOLED || row->role == ROLE_FREE ||
+            row == &call_rows[CALL_cuKernelGetFunction]);
+}
+
 bool call_is_fast(const struct call_row *row)
 {
-    return roles[row->role].path == FAST || row->library == LIBRARY_CUDART;
+    return roles[row->role].path == FAST || row->library == LIBRARY_CUDART || call_is_frequent(row);
 }

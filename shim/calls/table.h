@@ -85,6 +85,8 @@ const struct call_row *call_find_symbol(const char *symbol);
 const struct call_row *call_find_driver_name(const char *name);
 enum purpose call_purpose(const struct call_row *row);
 bool call_is_fast(const struct call_row *row);
+/* Fast in that only a failure takes the full way, though a success has its effects. */
+bool call_is_frequent(const struct call_row *row);
 
 static inline bool purpose_is_allocation(enum purpose purpose)
 {

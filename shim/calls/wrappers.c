@@ -2,6 +2,7 @@
  * for one, which forward a register that nobody reads. */
 #include "base/text.h"
 #include "calls/call.h"
+#include "calls/entering.h"
 #include "calls/kernels.h"
 #include "calls/words.h"
 
@@ -12,28 +13,6 @@ __thread struct thread_state this_thread;
 #define TYPE(n) word
 #define STORED(n) words[n]
 #define REAL(binding, count) ((word(*)(WORDS_##count(TYPE)))(binding)->real)
-#define FRAME ((uintptr_t)__builtin_frame_address(0))
-#define CALLER ((uintptr_t)__builtin_return_address(0))
-
-/* Is a wrapped call under way further up this stack? An exception or a longjmp can pass over its
- * wrapper, so the thread's note of it counts only while its return address is still in place. */
-__attribute__((always_inline, no_sanitize("address"))) static inline bool is_nested(uintptr_t frame)
-{
-    return frame < this_thread.outer_frame &&
-           ((const uintptr_t *)this_thread.outer_frame)[1] == this_thread.outer_caller;
-}
-
-__attribute__((always_inline)) static inline bool enter(const struct binding *binding,
-                                                        uintptr_t frame, uintptr_t caller)
-{
-    if (is_nested(frame))
-        return false;
-    this_thread.outer_frame = frame;
-    this_thread.outer_caller = caller;
-    this_thread.outer = binding;
-    this_thread.in_driver = false;
-    return true;
-}
 
 #define FULL_WRAPPER(count)                                             \
     static word full_##count(WORDS_##count(PARAMETER))                  \
@@ -150,6 +129,8 @@ static void *fast_for(int word_count)
 void *wrapper_fast(const struct binding *binding)
 {
     int word_count = binding->signature.word_count;
+    if (call_is_frequent(binding->row))
+        return wrapper_frequent(binding);
     if (binding->row->role == ROLE_LAUNCH && word_count == 4)
         return launch_configured;
     if (binding->row->role == ROLE_LAUNCH)

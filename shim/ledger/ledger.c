@@ -11,6 +11,7 @@ static struct ledger_site *sites[ACCOUNT_COUNT]; /* each by stack ID, in pages m
 static int64_t free_counts[ACCOUNT_COUNT];
 static int64_t high_bytes[ACCOUNT_COUNT]; /* since the last sample */
 static int64_t spilled_bytes;
+static int64_t last_ns;
 
 int64_t ledger_spilled_bytes(void)
 {
@@ -24,7 +25,7 @@ void ledger_raise_high(int device, int64_t bytes)
 
 void ledger_sample(int device, struct sample_record *sample)
 {
-    sample->time_ns = trace_now_ns();
+    sample->time_ns = last_ns = trace_now_ns();
     sample->device = device;
     sample->share_count = ledger_shares(device, sample->shares);
     sample->high_bytes = high_bytes[device];
@@ -83,13 +84,20 @@ static void record(enum cuwhy_record_type type, const struct cuwhy_block *block)
     else
         account_remove(&accounts.of[index], block);
     ledger_raise_high(index, accounts.of[index].live_bytes);
-    trace_write(type, block, sizeof(*block));
+    trace_write_block(type, block);
+}
+
+/* The precise clock costs a small allocation a tenth more, so those go by the kernel's tick. */
+static int64_t time_of(const struct cuwhy_block *block)
+{
+    bool is_small = block->kind == CUWHY_BLOCK_POOLED || (!block->stack && block_takes_room(block) && block->bytes < MIB);
+    return last_ns = is_small ? max_of(last_ns, trace_coarse_ns()) : trace_now_ns();
 }
 
 void ledger_add(struct cuwhy_block block)
 {
     ledger_remove(block.kind, block.key, NULL);
-    block.time_ns = trace_now_ns();
+    block.time_ns = time_of(&block);
     if (blocks_insert(&blocks, &block))
         record(CUWHY_RECORD_ALLOCATE, &block);
 }
@@ -98,7 +106,7 @@ static struct cuwhy_block erase(struct cuwhy_block *slot)
 {
     struct cuwhy_block block = *slot;
     blocks_erase(&blocks, slot);
-    block.time_ns = trace_now_ns();
+ block.time_ns = time_of(&block);
     record(CUWHY_RECORD_FREE, &block);
     return block;
 }
@@ -178,7 +186,7 @@ void ledger_reset_in_child(void)
 {
     /* Another thread may have been growing the table at the fork, so it is left, not freed. */
     blocks = (struct blocks){0};
-    spilled_bytes = 0;
+    spilled_bytes = last_ns = 0;
     for (int i = 0; i < ACCOUNT_COUNT; i++) {
         if (accounts.of[i].owner_count)
             accounts.of[i] = (struct account){0};

@@ -5,6 +5,7 @@
 #include "incident/register.h"
 #include "ledger/ledger.h"
 #include "ledger/stacks.h"
+#include "trace/file.h"
 #include "trace/thinning.h"
 #include "trace/writer.h"
 
@@ -60,12 +61,11 @@ static bool lasts(const struct cuwhy_record *record, struct incident_budget *bud
     }
 }
 
-static void copy_lasting_records(int fd, int64_t length)
+static void copy_lasting_records(int fd, struct trace_span span, struct incident_budget *budget)
 {
-    struct incident_budget budget = {.remaining_bytes = register_evidence_bytes(),
-                                     .root = register_root(NULL)};
-    for (int64_t offset = sizeof(struct cuwhy_trace_header); offset < length;) {
-        int64_t words = sys_read_at(fd, chunk, min_of(sizeof(chunk), length - offset), offset) / 8;
+    for (int64_t offset = span.start; offset < span.end;) {
+        int64_t words =
+            sys_read_at(fd, chunk, min_of(sizeof(chunk), span.end - offset), offset) / 8;
         int64_t at = 0;
         while (at < words) {
             const struct cuwhy_record *record = (const struct cuwhy_record *)&chunk[at];
@@ -73,7 +73,7 @@ static void copy_lasting_records(int fd, int64_t length)
                 break;
             if (record->type == CUWHY_RECORD_SAMPLE) {
                 thinning_offer(record);
-            } else if (lasts(record, &budget)) {
+            } else if (lasts(record, budget)) {
                 trace_write(record->type, record + 1, record->words * 8);
                 if (record->type == CUWHY_RECORD_INCIDENT)
                     register_write_tally((const struct cuwhy_incident_prefix *)(record + 1));
@@ -127,12 +127,15 @@ static void write_account(const struct account *account, int64_t *site_room_byte
     }
 }
 
-void checkpoint_write(int old_fd, int64_t old_length)
+void checkpoint_write(int old_fd, const struct trace_file *old)
 {
     struct checkpoint_record checkpoint = {.time_ns = trace_now_ns(),
                                            .failures = register_failure_count()};
     thinning_begin(trace_share_bytes() / 8);
-    copy_lasting_records(old_fd, old_length);
+    struct incident_budget budget = {.remaining_bytes = register_evidence_bytes(),
+                                     .root = register_root(NULL)};
+    for (int i = 0; i < old->span_count; i++)
+        copy_lasting_records(old_fd, old->spans[i], &budget);
     thinning_end();
     int64_t site_room_bytes = trace_share_bytes() / 4;
     for (int i = 0; i < ACCOUNT_COUNT; i++) {

@@ -139,6 +139,16 @@ static void move_window(struct trace_file *file, int fd, size_t bytes)
     file->window_end = end;
 }
 
+static void note_span(struct trace_file *file, size_t bytes)
+{
+    struct trace_span *spans = file->spans;
+    int count = file->span_count;
+    bool is_near = count && file->length - spans[count - 1].end < file->limit_bytes / SPAN_LIMIT;
+    if (!is_near && count < SPAN_LIMIT)
+        spans[file->span_count++].start = file->length;
+    spans[file->span_count - 1].end = file->length + (int64_t)bytes;
+}
+
 bool trace_file_append(struct trace_file *file, const void *record, size_t bytes)
 {
     if (!file->window || file->length + (int64_t)bytes > file->window_end) {
@@ -149,15 +159,13 @@ bool trace_file_append(struct trace_file *file, const void *record, size_t bytes
         if (!file->window && !sys_write(fd, record, bytes, file->length))
             return false;
     }
-    if (file->window) {
-        /* The header goes last: until it is there, a reader sees the end of the trace. */
-        char *at = file->window + (file->length - file->window_start);
-        uint64_t header;
-        memcpy(&header, record, sizeof(header));
-        memcpy(at + sizeof(header), (const char *)record + sizeof(header), bytes - sizeof(header));
-        __atomic_store_n((uint64_t *)at, header, __ATOMIC_RELEASE);
-    }
-    file->length += (int64_t)bytes;
+    const struct cuwhy_record *header = record;
+    if (header->type != CUWHY_RECORD_ALLOCATE && header->type != CUWHY_RECORD_FREE)
+        note_span(file, bytes);
+    if (file->window)
+        trace_file_put(file, header, header + 1, bytes - sizeof(*header));
+    else
+        file->length += (int64_t)bytes;
     return true;
 }
 

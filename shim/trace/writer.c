@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 /* A PID comes again after an exec, in another container, and after the numbers wrap. */
@@ -43,9 +44,18 @@ static struct {
     size_t bytes; /* 0 until the trace is closed */
 } closing;
 
+#define LARGEST_MARGIN_BYTES ((int64_t)(sizeof(record) + sizeof(closing)))
+
 int64_t trace_now_ns(void)
 {
     return sys_now_ns() - started_ns;
+}
+
+int64_t trace_coarse_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return max_of(now.tv_sec * SECOND_NS + now.tv_nsec - started_ns, 0);
 }
 
 static void mark_as_ours(void)
@@ -173,7 +183,7 @@ static bool replace_file(void)
     writing = old_fd >= 0 && trace_file_create(&file, new_path, old.limit_bytes);
     bool created = writing;
     if (created)
-        checkpoint_write(old_fd, old.length);
+        checkpoint_write(old_fd, &old);
     compacting = false;
     if (writing && !trace_file_lost_name(&old) && rename(new_path, path) == 0) {
         file.path = path;
@@ -237,6 +247,19 @@ void trace_write(enum cuwhy_record_type type, const void *payload, size_t bytes)
         return;
     memcpy(record.payload, payload, bytes);
     commit(type, bytes);
+}
+
+void trace_write_block(enum cuwhy_record_type type, const struct cuwhy_block *block)
+{
+    /* Far from every limit, it goes straight into the window. A closed trace has none. */
+    struct cuwhy_record header = {type, 0, sizeof(*block) / 8, 0};
+    int64_t end = file.length + (int64_t)(sizeof(header) + sizeof(*block));
+    if (!file.window || end > file.window_end || end + LARGEST_MARGIN_BYTES > file.limit_bytes ||
+        !may_write())
+        return trace_write(type, block, sizeof(*block));
+    header.guard = cuwhy_record_guard(type, header.words);
+    header.checksum = cuwhy_record_checksum(type, block, header.words);
+    trace_file_put(&file, &header, block, sizeof(*block));
 }
 
 static size_t write_after_prefix(enum cuwhy_record_type type, size_t prefix_bytes,

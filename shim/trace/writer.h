@@ -10,6 +10,7 @@
 void trace_open(const char *dir, int64_t max_bytes, const struct process_record *process);
 /* Write a record after the change that it tells of: a checkpoint may follow it at once. */
 void trace_write(enum cuwhy_record_type type, const void *payload, size_t bytes);
+void trace_write_block(enum cuwhy_record_type type, const struct cuwhy_block *block);
 /* Both return the record's length. */
 size_t trace_write_fields(enum cuwhy_record_type type, const struct field *table,
                           const void *object);
@@ -19,14 +20,16 @@ void trace_close(const struct exit_record *exit);
 void trace_remove(void);
 void trace_reset_in_child(void);
 
-/* These two need no lock. */
+/* These need no lock. */
 int64_t trace_now_ns(void);
-const char *trace_path(void); /* NULL if there is no trace */
+int64_t trace_coarse_ns(void); /* cheaper, and some milliseconds behind */
+const char *trace_path(void);  /* NULL if there is no trace */
 
 /* The bytes that one sort of lasting record may take: stacks, incidents or live allocations. */
 int64_t trace_share_bytes(void);
 
 /* checkpoint.c: what a fresh file takes over from one that has reached its bound. */
-void checkpoint_write(int old_fd, int64_t old_length);
+struct trace_file;
+void checkpoint_write(int old_fd, const struct trace_file *old);
 
 #endif

@@ -121,15 +121,16 @@ static void *work(void *took_ns)
     pthread_barrier_wait(&order.barrier);
     double started_ns = now_ns();
     work_at_depth(0);
-    *(double *)took_ns = now_ns() - started_ns;
     pthread_barrier_wait(&order.barrier);
+    *(double *)took_ns = now_ns() - started_ns;
     MUST(cudaFreeAsync(resident, stream));
     MUST(cudaDeviceSynchronize());
     MUST(cudaStreamDestroy(stream));
     return NULL;
 }
 
-static double mean_ns(int thread_count)
+/* Until the last thread is done, by the rounds of all. */
+static double round_ns(int thread_count)
 {
     pthread_t threads[THREAD_LIMIT];
     double took_ns[THREAD_LIMIT];
@@ -139,7 +140,7 @@ static double mean_ns(int thread_count)
     work(&took_ns[0]);
     for (int i = 1; i < thread_count; i++) {
         pthread_join(threads[i], NULL);
-        took_ns[0] += took_ns[i];
+        took_ns[0] = took_ns[i] > took_ns[0] ? took_ns[i] : took_ns[0];
     }
     pthread_barrier_destroy(&order.barrier);
     return took_ns[0] / thread_count / (double)order.rounds;
@@ -165,7 +166,7 @@ int main(void)
         long thread_count = strtol(at, NULL, 10);
         if (!order.round || order.rounds < 1 || thread_count < 1 || thread_count > THREAD_LIMIT)
             usage("echo WORK ROUNDS THREADS | calls");
-        printf("%.1f\n", mean_ns((int)thread_count));
+        printf("%.1f\n", round_ns((int)thread_count));
         fflush(stdout);
     }
     return 0;

@@ -1,6 +1,8 @@
 /* A kernel's assertion fails and poisons the context. The creates that follow are messengers. */
 #include "common.h"
 
+#include <dlfcn.h>
+
 /* assert(index < 8), in the function "check" of "check.cu". */
 static const char ptx[] =
     ".version 7.0\n"
@@ -39,10 +41,26 @@ static const char ptx[] =
     "    ret;\n"
     "}\n";
 
-int main(void)
+/* As cudart gets a kernel. The simulated driver lacks these calls, so they are looked up. */
+static CUfunction load_by_library(const char *name)
+{
+    int (*load)(void **, const void *, void *, void *, unsigned, void *, void *, unsigned) =
+        dlsym(RTLD_DEFAULT, "cuLibraryLoadData");
+    int (*get_kernel)(void **, void *, const char *) = dlsym(RTLD_DEFAULT, "cuLibraryGetKernel");
+    int (*get_function)(CUfunction *, void *) = dlsym(RTLD_DEFAULT, "cuKernelGetFunction");
+    void *library, *kernel;
+    CUfunction function;
+    MUST(load(&library, ptx, NULL, NULL, 0, NULL, NULL, 0));
+    MUST(get_kernel(&kernel, library, name));
+    for (int i = 0; i < 3; i++)
+        MUST(get_function(&function, kernel));
+    return function;
+}
+
+int main(int argc, char **argv)
 {
     MUST(cudaFree(NULL));
-    CUfunction kernel = load_kernel(ptx, "check_index");
+    CUfunction kernel = argument_is(argc, argv, 1, "library") ? load_by_library("check_index") : load_kernel(ptx, "check_index");
     unsigned index = 13;
     void *params[] = {&index};
     show("cuLaunchKernel", cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, params, NULL));

@@ -1,0 +1,66 @@
+/* sampling WAY: programs whose stacks, or whose surroundings, the shim samples. */
+#include "programs.h"
+
+enum {
+    SMALL_BYTES = 4096,
+    ROUNDS = 10000,
+};
+
+static bool is_ordered;
+
+static void keep_small(void)
+{
+    CUdeviceptr block;
+    MUST(is_ordered ? cuMemAllocAsync(&block, SMALL_BYTES, NULL) : cuMemAlloc(&block, SMALL_BYTES));
+}
+
+/* Three parts from one place and one from another, in a rhythm that a fixed stride would follow. */
+static bool three_to_one(void)
+{
+    for (int i = 0; i < ROUNDS; i++) {
+        for (int part = 0; part < 3; part++)
+            keep_small();
+        CUdeviceptr block;
+        MUST(is_ordered ? cuMemAllocAsync(&block, SMALL_BYTES, NULL)
+                        : cuMemAlloc(&block, SMALL_BYTES));
+    }
+    return allocate(MIB) == CUDA_SUCCESS;
+}
+
+static bool three_to_one_ordered(void)
+{
+    is_ordered = true;
+    return three_to_one();
+}
+
+static void outwait_sampler(void)
+{
+    usleep(300000);
+    MUST(cuCtxSynchronize());
+}
+
+/* A spike between two samples, and then enough events for it to be folded. */
+static bool early_spike(void)
+{
+    CUdeviceptr block;
+    MUST(allocate(64 * MIB));
+    MUST(cuMemAlloc(&block, 512 * MIB));
+    MUST(cuMemFree(block));
+    outwait_sampler();
+    outwait_sampler();
+    MUST(allocate(1024 * MIB));
+    churn(5000);
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct way ways[] = {
+        {"three_to_one", three_to_one},
+        {"three_to_one_ordered", three_to_one_ordered},
+        {"early_spike", early_spike},
+        {0},
+    };
+    use_primary_context();
+    return run_way(argc, argv, ways);
+}
