@@ -11,7 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from harness import BUILD, ROOT, execute
+from harness import BUILD, ROOT, SHIM, execute
 from native import compiler
 
 PROGRAMS = ROOT / "tests/pythons"
@@ -154,10 +154,11 @@ def test_there_are_lines_until_python_has_ended(sim, python):
     assert traced[4 << 20] == []
 
 
-def test_daemon_threads_survive_the_freeing_of_their_frames(sim, python):
-    for _ in range(int(os.environ.get("ROUNDS", "8"))):
-        run = run_program(sim, python, "hazards.py", "daemons", NATIVES, MALLOC_PERTURB_=165)
-        assert (run.status, run.err) == (0, "")
+def test_daemon_threads_survive_the_freeing_of_their_state(sim, python):
+    unmap_what_is_freed = {"PYTHONMALLOC": "malloc", "MALLOC_MMAP_THRESHOLD_": 0}
+    variables = {"LD_PRELOAD": f"{SHIM} {NATIVES}", "MALLOC_TOP_PAD_": 0, **unmap_what_is_freed}
+    run = run_program(sim, python, "hazards.py", "daemons", NATIVES, **variables)
+    assert (run.status, run.err) == (0, "")
 
 
 def test_a_libpython_may_come_late_and_hidden_and_go_again(sim, python):

@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #define SMALLEST_PAGE_BYTES 4096
+/* Further from the top than this, we may be on another stack, such as a fiber's. */
+#define USED_STACK_BYTES (256 * KIB)
 
 static atomic_int own_pid;
 /* The one that started both the process and Python, and so will end them. */
@@ -22,11 +24,22 @@ static int pid(void)
     return own_pid;
 }
 
+/* Frames that mark an entry from C lie there, between any two others. glibc keeps a thread's
+ * descriptor at the top of its stack. */
+static bool is_on_own_stack(uintptr_t address)
+{
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    uintptr_t top = (uintptr_t)pthread_self();
+    return address > here && address < top && top - here < USED_STACK_BYTES;
+}
+
 const char *python_copy(struct python_reader *reader, uintptr_t address, size_t bytes)
 {
     uintptr_t end = address + bytes;
     if (address >= reader->copy_start && end <= reader->copy_end)
         return reader->copy + (address - reader->copy_start);
+    if (is_on_own_stack(address))
+        return (const char *)address;
     /* A frame's callers lie just below it, and come in the same system call. */
     uintptr_t start = address - min_of((int64_t)(address % SMALLEST_PAGE_BYTES),
                                        (int64_t)(sizeof(reader->copy) - bytes));

@@ -5,7 +5,6 @@ import ctypes
 import os
 import sys
 import threading
-import time
 
 from gpu import allocate, arguments, seen, sizes, tell
 
@@ -58,17 +57,17 @@ def at_exit():
 
 
 def daemons():
-    """They are deep in frames that Python frees, in a call that never takes the GIL back."""
+    """Python frees their state while they are in a call that never takes the GIL back."""
     library = ctypes.CDLL(sys.argv[2])
 
-    def work(depth=400):
-        return work(depth - 1) if depth else library.allocate_for_ever()
-
+    # A framework's frames are all searched, so these threads spend their time reading them.
+    source = "def work(depth=900):\n    work(depth - 1) if depth else library.allocate_for_ever()"
+    scope = {"library": library}
+    exec(compile(source, "/x/site-packages/torch/deep.py", "exec"), scope)
     allocate()
     for _ in range(6):
-        threading.Thread(target=work, daemon=True).start()
-    while library.threads_at_work() < 6:
-        time.sleep(0.001)
+        threading.Thread(target=scope["work"], daemon=True).start()
+    library.freeze_until_exit(6)
 
 
 def subinterpreter():
