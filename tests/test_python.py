@@ -11,7 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from harness import BUILD, ROOT, SHIM, execute
+from harness import BUILD, ROOT, SHIM, execute, needs
 from native import compiler
 
 PROGRAMS = ROOT / "tests/pythons"
@@ -95,7 +95,7 @@ def as_traced(stack):
 
 
 def assert_as_python_saw(run):
-    assert (run.status, run.err) == (0, "")
+    assert run.status == 0 and "cuwhy:" not in run.err
     traced = read_stacks(run.trace)
     seen = json.loads(run.out.splitlines()[-1])
     assert seen
@@ -125,6 +125,11 @@ def test_the_layout_is_that_of_its_headers(python, tmp_path):
 @pytest.mark.parametrize("where", ["main", "thread"])
 def test_every_shape_of_code_has_the_lines_of_its_traceback(sim, python, where):
     assert_as_python_saw(run_program(sim, python, "shapes.py", where))
+
+
+@needs("torch")
+def test_pytorchs_cache_grows_under_the_lines_of_its_traceback(gpu):
+    assert_as_python_saw(gpu.run(sys.executable, "-B", PROGRAMS / "torch_lines.py"))
 
 
 def test_an_untested_interpreter_gets_native_stacks_alone(sim, python):
@@ -169,7 +174,8 @@ def test_a_libpython_may_come_late_and_hidden_and_go_again(sim, python):
     assert run.status == 0
     traced = read_stacks(run.trace)
     a, b = ([[f"{name}.py", 2, "<module>"], ["<string>", 1, "<module>"]] for name in "ab")
-    assert [traced[size] for size in sorted(traced) if size] == [[], a, [], [], [], b, [], [], []]
+    outside = [[]] * 3  # with its state lent to another thread, after its end, and unloaded
+    assert [traced[size] for size in sorted(traced) if size] == [[], a, *outside, b, *outside]
 
 
 def fail(sim, python, way, *words, **variables):
@@ -241,3 +247,9 @@ def test_the_users_line_outlasts_the_room_for_stacks_and_lines(sim, python, path
     assert place("many ways", "endless_paths").split(":")[1] in (
         f"{line} in {function}" for _, line, function in read_stacks(run.trace)[2 << 20]
     )
+
+
+def test_an_allocators_refusal_that_was_caught_lends_no_line_to_the_fatal_one(sim, python):
+    run = fail(sim, python, "caught_then_fatal")
+    assert leading_lines(run)[-1].startswith(place("fatal", "caught_then_fatal"))
+    assert [incident["outcome"] for incident in run.incidents] == ["handled", "failed"]

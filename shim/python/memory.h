@@ -1,6 +1,6 @@
 /* Reads the calling thread's Python state without the GIL. While a thread is in a call, nobody else
  * changes its frames, with one exception: the thread that ends Python frees the states of all
- * others, at any moment, and may unmap their frames. So those others are `exposed`, and have the
+ * others, at any moment, and their frames may go too. So those others are `exposed`, and have the
  * kernel copy what may be freed, which fails where a load would crash.
  *
  * The references that their frames held are never given back. So a code object and its line table

@@ -6,19 +6,14 @@ Those programs run on every interpreter that is tested, from 3.6 on.
 import ctypes
 import itertools
 import json
-import sys
-import traceback
+
+from witness import stack
 
 cudart = ctypes.CDLL("libcudart.so.13")
 with_gil = ctypes.PyDLL("libcudart.so.13") if hasattr(ctypes, "pythonapi") else cudart
 # Large enough to have a stack always, and each known by its size.
 sizes = itertools.count(2 << 20, 512)
 seen = []
-
-
-def stack():
-    frames = traceback.walk_stack(sys._getframe(1))
-    return [[frame.f_code.co_filename, line, frame.f_code.co_name] for frame, line in frames]
 
 
 def arguments():

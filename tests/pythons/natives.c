@@ -16,8 +16,8 @@ int run_in_subinterpreter(const char *source);
 
 static struct worker {
     _Atomic pthread_t thread;
-    atomic_int rounds;
     void *state;
+    atomic_int rounds;
     atomic_bool freezes_with_state;
 } workers[16];
 static atomic_int worker_count;

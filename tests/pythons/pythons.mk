@@ -10,7 +10,8 @@ $(BUILD)/scenarios/python/natives.so: tests/pythons/natives.c $(scenarios.needs)
 
 $(BUILD)/scenarios/python/embedder: tests/pythons/embedder.c $(scenarios.needs)
 	@mkdir -p $(@D)
-	$(SCENARIO_COMPILE) -Wno-strict-prototypes $(scenarios.flags) -o $@ $< $(scenarios.runtime) -ldl
+	$(SCENARIO_COMPILE) -Wno-strict-prototypes $(scenarios.flags) -o $@ $< $(scenarios.runtime) \
+	    -ldl -pthread
 
 scenarios: $(PYTHON_PROGRAMS)
 

@@ -6,7 +6,8 @@ import functools
 import sys
 import threading
 
-from gpu import allocate, arguments, seen, stack, tell, with_gil
+from gpu import allocate, arguments, seen, tell, with_gil
+from witness import stack
 
 
 def generator():
