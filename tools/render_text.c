@@ -7,14 +7,13 @@
 #include "symbols.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 /* Without --all, these keep a report to a few screens. */
 #define PROCESSES_IN_FULL 4
 #define RUNS_IN_FULL 4
+#define PROCESSES_OF_SEVERAL_RUNS 64
 #define INCIDENTS_IN_FULL 8
 #define FRAMES_SHOWN 4
 
@@ -196,7 +195,7 @@ static void show_each_run(struct page *page, const struct runs *runs, bool every
         job_print(page, run, everything);
         if (everything || run->process_count <= PROCESSES_IN_FULL)
             show_processes(page, run, everything);
-        else if (i == 0 || run == latest_failure(runs))
+        else if (run == latest_failure(runs))
             show_essence(page, run);
     }
 }
@@ -212,12 +211,20 @@ static void show_many_runs(struct page *page, const struct runs *runs)
     job_print_runs(page, runs);
 }
 
+static bool are_too_many(const struct runs *runs)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < runs->count; i++)
+        count += runs->runs[i].process_count;
+    return runs->count > RUNS_IN_FULL || (runs->count > 1 && count > PROCESSES_OF_SEVERAL_RUNS);
+}
+
 void render_text(const struct runs *runs, bool everything)
 {
     static struct page page;
-    page_open(&page, stdout, isatty(STDOUT_FILENO) || getenv("COLUMNS") ? page_width(stdout) : 0);
+    page_open(&page, stdout, page_width(stdout));
     page.shows_all = everything;
-    if (everything || runs->count <= RUNS_IN_FULL)
+    if (everything || !are_too_many(runs))
         show_each_run(&page, runs, everything);
     else
         show_many_runs(&page, runs);

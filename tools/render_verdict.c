@@ -107,7 +107,7 @@ static void show_last_state(struct page *page, const struct process *process)
 static void show_no_verdict(struct page *page, const struct run *run, bool first)
 {
     page_title(page, first, "No verdict: %s", render_why_no_verdict(run));
-    job_print_first(page, run);
+    job_print_first(page, &run->job);
     const struct process *failed = run_lead(run);
     bool is_whole = true;
     for (const struct process *at = run->processes; at < run->processes + run->process_count;
@@ -128,7 +128,7 @@ static void show_death(struct page *page, const struct run *run, bool first)
     page_title(page, first, "Verdict: %s", cause_id(run->death.cause));
     block_cause(&page->block, &run->death);
     block_line(&page->block, "", "%s", run->death.detail);
-    job_print_first(page, run);
+    job_print_first(page, &run->job);
     block_line(&page->block, "fix", "%s", run->death.fix);
 }
 
@@ -152,13 +152,12 @@ void render_verdict(struct page *page, const struct run *run, bool first)
     block_cause(&page->block, &finding->verdict);
     if (is_about_own_memory(finding->verdict.cause))
         render_top_site(page, process, process->root);
-    job_print_first(page, run);
-    /* Those may have judged other incidents. */
-    finding = process_judge(process, process->root);
-    bool is_named = run->job.first && job_is_many(&run->job);
+    job_print_first(page, &run->job);
+    bool is_named = run->job.first && run->job.has_numbers;
     block_line(&page->block, "call", "%s failed with %s%s%s", finding->evidence.call.name,
                finding->evidence.call.status, is_named ? "" : " in ", is_named ? "" : who);
     render_stack(page, process, "at", finding->evidence.site.stack, 1);
+    job_print_holder(page, &run->job);
     if (process_outlived_ns(process))
         block_line(&page->block, "note",
                    "the program went on for %s after that, so it may have ended for another reason",

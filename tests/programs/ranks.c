@@ -49,7 +49,7 @@ static int need(void)
 {
     void *block;
     await("full");
-    bool has_block = show("cudaMalloc", cudaMalloc(&block, 256 * MIB));
+    bool has_block = show("cudaMalloc", cudaMalloc(&block, 1024 * MIB));
     announce("refused");
     return !has_block;
 }

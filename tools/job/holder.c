@@ -1,9 +1,11 @@
 /* The rank that fails on a full card is often not the one that filled it. */
 #include "job/steps.h"
 
+#include "common.h"
 #include "diagnosis/occupancy.h"
 #include "timeline.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* What only its own trace shows is named from this share of the card up. */
@@ -59,16 +61,22 @@ static int64_t bytes_by_trace(const struct process *process, const struct device
     return bytes >= device->total_bytes / TELLING_SHARE ? bytes : UNKNOWN;
 }
 
-static bool blames_another_process(enum cause cause)
+static bool may_be_anothers_doing(const struct finding *finding)
 {
+    const struct device_evidence *device = &finding->evidence.device;
+    enum cause cause = finding->verdict.cause;
+    /* Without NVML's list, the shim can't tell whose memory fills the card. */
+    if (cause == CAUSE_UNDETERMINED)
+        return KNOWN(device->free_bytes) &&
+               device->free_bytes < max_of(finding->evidence.call.bytes, CONTEXT_BYTES);
     return cause == CAUSE_SIBLING_PROCESS || cause == CAUSE_OTHER_PROCESS ||
            cause == CAUSE_ORPHAN_PROCESS;
 }
 
-void job_find_holder(struct run *run)
+static void find_holder(struct run *run)
 {
     const struct process *culprit = run->culprit;
-    if (!culprit || !blames_another_process(culprit->root->cause))
+    if (!culprit || !may_be_anothers_doing(process_judge(culprit, culprit->root)))
         return;
     const struct evidence *evidence = &process_judge(culprit, culprit->root)->evidence;
     struct occupancy occupancy = occupancy_of(evidence);
@@ -86,10 +94,67 @@ void job_find_holder(struct run *run)
         bool matters = culprit->root->cause == CAUSE_SIBLING_PROCESS ||
                        bytes >= evidence->device.total_bytes / TELLING_SHARE;
         if (matters && bytes > run->job.holder_bytes &&
-            bytes <= occupancy.others_bytes + occupancy.unlisted_bytes) {
+            bytes <=
+                occupancy.others_bytes + occupancy.unlisted_bytes + occupancy.unexplained_bytes) {
             run->job.holder = at;
             run->job.holder_device = same_device(at, evidence->device.uuid);
             run->job.holder_bytes = bytes;
         }
     }
+}
+
+/* The holder that NVML numbers as another namespace does, and whose size is that of the rank's
+ * ledger and a context. UNKNOWN unless just one fits. */
+static int64_t foreign_pid_of_holder(const struct run *run)
+{
+    const struct evidence *evidence = &process_judge(run->culprit, run->culprit->root)->evidence;
+    const struct device_evidence *device = &evidence->device;
+    const struct holder *self = occupancy_of(evidence).self;
+    int64_t pid = UNKNOWN;
+    for (const struct holder *at = device->holders; at < device->holders + device->holder_count;
+         at++) {
+        int64_t beyond_bytes = at->bytes - run->job.holder_bytes;
+        if (at == self || at->name[0] || beyond_bytes < 0 || beyond_bytes > CONTEXT_ALLOWANCE_BYTES)
+            continue;
+        if (KNOWN(pid))
+            return UNKNOWN;
+        pid = at->pid;
+    }
+    return pid;
+}
+
+static void mark_as_sibling(struct incident *incident, int64_t pid)
+{
+    static struct evidence evidence;
+    static uint8_t encoded[2 * CUWHY_MAX_PAYLOAD];
+    fields_decode(evidence_fields, &evidence, incident->encoded, incident->encoded_bytes);
+    for (int64_t i = 0; i < evidence.device.holder_count; i++) {
+        if (evidence.device.holders[i].pid == pid)
+            evidence.device.holders[i].kinship = KIN_SIBLING;
+    }
+    incident->encoded_bytes = fields_encode(evidence_fields, &evidence, encoded, sizeof(encoded));
+    free(incident->encoded);
+    incident->encoded = memcpy(allocate(incident->encoded_bytes), encoded, incident->encoded_bytes);
+}
+
+/* In a container the shim takes a sibling for a stranger. Their traces together know better. */
+static void judge_again(struct run *run, int64_t pid)
+{
+    for (struct process *at = run->processes; at < run->processes + run->process_count; at++) {
+        if (!at->root || process_clock(at) != process_clock(run->culprit))
+            continue;
+        for (size_t i = 0; i < at->incident_count; i++) {
+            if (at->incidents[i].cause == CAUSE_OTHER_PROCESS)
+                mark_as_sibling(&at->incidents[i], pid);
+        }
+        process_judge_all(at);
+    }
+}
+
+void job_find_holder(struct run *run)
+{
+    find_holder(run);
+    int64_t pid = run->job.holder && run->job.has_numbers ? foreign_pid_of_holder(run) : UNKNOWN;
+    if (KNOWN(pid))
+        judge_again(run, pid);
 }

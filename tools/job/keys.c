@@ -39,7 +39,7 @@ static json_t *groups_json(const struct job *job)
 
 static json_t *first_json(const struct job *job)
 {
-    if (!job->first)
+    if (!job->first || !job->has_numbers)
         return json_null();
     return with(who_json(job->first->failed ? job->first->failed : job->first->process), JSON_OBJECT(
         "certain", json_boolean(!job->doubt[0]),

@@ -52,7 +52,11 @@ static void find_odd_peak(struct job *job)
     }
     qsort(peaks, job->rank_count, sizeof(*peaks), by_size);
     int64_t median = peaks[job->rank_count / 2];
-    if (highest->peak_bytes - median >= max_of(median / 2, ODD_PEAK_BYTES))
+    int64_t odd_bytes = median + max_of(median / 2, ODD_PEAK_BYTES);
+    /* Where over a quarter of them peak so high, they are a kind of their own: a pipeline's stage.
+     */
+    size_t most_odd = job->rank_count < 4 ? 1 : job->rank_count / 4;
+    if (highest->peak_bytes >= odd_bytes && peaks[job->rank_count - most_odd - 1] < odd_bytes)
         ODDITY(job, highest, "peaked at %s, and the median rank at %s", BYTES(highest->peak_bytes),
                BYTES(median));
     free(peaks);
@@ -69,8 +73,12 @@ static struct line trait_of(const struct rank *rank, int trait)
     const struct process *process = rank->process;
     struct line words = {""};
     if (trait == TRAIT_GPU) {
-        for (int i = 0; i < DEVICE_LIMIT && !words.text[0]; i++)
-            TEXT_COPY(words.text, process->devices[i] ? process->devices[i]->record.name : "");
+        for (int i = 0; i < DEVICE_LIMIT && !words.text[0]; i++) {
+            const struct device *device = process->devices[i];
+            if (device && device->record.name[0])
+                TEXT_SET(words.text, "%s (%s)", device->record.name,
+                         BYTES(device->record.total_bytes));
+        }
     } else if (trait == LIBRARY_DRIVER) {
         if (process->software.driver_version[0])
             TEXT_SET(words.text, "driver %s", process->software.driver_version);

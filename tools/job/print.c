@@ -9,9 +9,12 @@
 #define LIST_LENGTH 36
 #define LONGEST_LIST 200
 
-static void print_first(struct block *block, const struct job *job)
+void job_print_first(struct page *page, const struct job *job)
 {
+    struct block *block = &page->block;
     const struct rank *first = job->first;
+    if (!first || !job->has_numbers)
+        return;
     const char *hedge = job->doubt[0] ? "perhaps " : "";
     if (first->failed && first->failed != first->process)
         block_line(block, "first", "%s%s, in its worker, pid %" PRId64, hedge,
@@ -21,26 +24,19 @@ static void print_first(struct block *block, const struct job *job)
     block_line(block, "", "%s", job->doubt);
 }
 
-static void print_holder(struct page *page, const struct job *job)
+void job_print_holder(struct page *page, const struct job *job)
 {
+    if (!job->holder)
+        return;
     block_line(&page->block, "holder", "%s held %s of that GPU", job_name_process(job->holder).text,
                BYTES(job->holder_bytes));
     if (!job->holder_device)
         return;
     struct holdings holdings = holdings_at_peak(job->holder, job->holder_device);
     holdings_merge_by_line(&holdings, job->holder);
-    if (holdings.count && holdings.sites[0].bytes > holdings.total_bytes / 2)
+    if (holdings.count && holdings.sites[0].bytes > job->holder_bytes / 2)
         render_stack(page, job->holder, "held by", holdings.sites[0].stack, 1);
     holdings_free(&holdings);
-}
-
-void job_print_first(struct page *page, const struct run *run)
-{
-    const struct job *job = &run->job;
-    if (job->holder)
-        print_holder(page, job);
-    if (job->first && job_is_many(job))
-        print_first(&page->block, job);
 }
 
 /* The one host that all its ranks are on, if the job has several: that points to a bad node. */
@@ -83,6 +79,18 @@ static void print_groups(struct page *page, const struct job *job, bool everythi
                    job_name_missing(job, everything ? LONGEST_LIST : LIST_LENGTH).text);
 }
 
+static void print_oddities(struct block *block, const struct job *job)
+{
+    for (const struct oddity *at = job->oddities; at < job->oddities + job->oddity_count; at++) {
+        if (at > job->oddities && at->rank == at[-1].rank)
+            block_line(block, "", "it %s", at->how);
+        else
+            block_line(block, at == job->oddities ? "odd" : "", "rank %" PRId64 "%s%s %s",
+                       at->rank->number, job->host_count > 1 ? " on " : "",
+                       job->host_count > 1 ? at->rank->process->record.host : "", at->how);
+    }
+}
+
 static void print_restarts(struct block *block, const struct job *job)
 {
     if (job->place.restarts > 0)
@@ -103,8 +111,7 @@ static void print_clocks(struct block *block, const struct job *job)
         earliest_ns = min_of(earliest_ns, at->host_began_ns);
         latest_ns = max_of(latest_ns, at->host_began_ns);
     }
-    block_line(block, "clocks",
-               "each host has its own, and they may differ; by them, the hosts began within %s",
+    block_line(block, "clocks", "may differ; by their own, the hosts began within %s",
                DURATION(latest_ns - earliest_ns));
 }
 
@@ -112,8 +119,8 @@ void job_print(struct page *page, const struct run *run, bool everything)
 {
     const struct job *job = &run->job;
     struct block *block = &page->block;
-    if (!job_is_many(job) && !job->retried)
-        return;
+    if (!job_is_many(job))
+        return print_restarts(block, job);
     size_t count = job->rank_count;
     char size[32] = "";
     if (job_missing_count(job) > 0)
@@ -123,9 +130,7 @@ void job_print(struct page *page, const struct run *run, bool everything)
                PLURAL(job->host_count));
     block_line(block, "launch", "%s", job->place.name);
     print_groups(page, job, everything);
-    for (const struct oddity *at = job->oddities; at < job->oddities + job->oddity_count; at++)
-        block_line(block, at == job->oddities ? "odd" : "", "rank %" PRId64 " on %s %s",
-                   at->rank->number, at->rank->process->record.host, at->how);
+    print_oddities(block, job);
     print_restarts(block, job);
     if (job->other_count)
         block_line(block, "others", "%zu more of the run's processes, from outside this launch",

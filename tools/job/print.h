@@ -5,7 +5,8 @@
 #include "render.h"
 
 /* Lines under the verdict: which rank failed first, and which held the memory. */
-void job_print_first(struct page *page, const struct run *run);
+void job_print_first(struct page *page, const struct job *job);
+void job_print_holder(struct page *page, const struct job *job);
 /* A section: the launch, the groups of ranks, the odd ones and the clocks. None for one process. */
 void job_print(struct page *page, const struct run *run, bool everything);
 
