@@ -14,6 +14,7 @@ struct cublasContext {
     struct host_kernel kernel;
     cublasLtHandle_t light;
     cudaStream_t stream;
+    int math_mode;
 };
 
 static void free_handle(cublasHandle_t handle)
@@ -74,6 +75,36 @@ cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream)
     return CUBLAS_STATUS_SUCCESS;
 }
 
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, int mode)
+{
+    if (!handle)
+        return CUBLAS_STATUS_NOT_INITIALIZED;
+    handle->math_mode = mode;
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasGetMathMode(cublasHandle_t handle, int *mode)
+{
+    if (!handle)
+        return CUBLAS_STATUS_NOT_INITIALIZED;
+    *mode = handle->math_mode;
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+/* Scalars are always read from the host. */
+cublasStatus_t cublasSetPointerMode_v2(cublasHandle_t handle, int mode)
+{
+    if (!handle)
+        return CUBLAS_STATUS_NOT_INITIALIZED;
+    return mode == 0 ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED;
+}
+
+cublasStatus_t cublasGetPointerMode_v2(cublasHandle_t handle, int *mode)
+{
+    *mode = 0;
+    return handle ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_INITIALIZED;
+}
+
 cublasStatus_t cublasGetVersion_v2(cublasHandle_t handle, int *version)
 {
     (void)handle;
@@ -102,6 +133,11 @@ const char *cublasGetStatusName(cublasStatus_t status)
         CUSIM_CUBLAS_STATUSES(NAME_CASE)
     }
     return "unknown status";
+}
+
+const char *cublasGetStatusString(cublasStatus_t status)
+{
+    return cublasGetStatusName(status);
 }
 
 cublasStatus_t cublasSgemm_v2(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b,

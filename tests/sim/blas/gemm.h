@@ -3,13 +3,14 @@
 #define CUSIM_GEMM_H
 
 #include "../include/cublas_v2.h"
+#include "../machine/release.h"
 #include "../runtime/host_kernel.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
 enum {
-    BLAS_MAJOR = 13,
+    BLAS_MAJOR = RUNTIME_VERSION / 1000,
     BLAS_MINOR = 1,
     BLAS_VERSION = BLAS_MAJOR * 10000 + BLAS_MINOR * 100,
 };

@@ -181,7 +181,7 @@ cudnnStatus_t cudnnFindConvolutionBackwardFilterAlgorithm(
     return search(&problem, true, capacity, count, results);
 }
 
-#ifdef CUSIM_OLD
+#if DNN_VERSION < 8000
 static cudnnStatus_t choose(const struct problem *problem, int preference, size_t limit_bytes,
                             int *algo)
 {

@@ -26,7 +26,7 @@ static cudnnStatus_t set_dims(struct shape *shape, cudnnDataType_t type, int ran
 /* Version 9.19 refuses without a message, and after it has filled in the descriptor. */
 static cudnnStatus_t check_size(const struct shape *shape)
 {
-#ifndef CUSIM_OLD
+#if DNN_VERSION >= 90000
     if (shape_is_too_large(shape))
         return dnn_fail(CUDNN_STATUS_NOT_SUPPORTED, "");
 #endif

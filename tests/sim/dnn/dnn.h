@@ -1,10 +1,11 @@
-/* The inside of the simulated cuDNN. The same sources make version 9's three sublibraries and, with
- * CUSIM_OLD, the single library of version 7. Code names statuses as version 9 does, and every
+/* The inside of the simulated cuDNN. The same sources make version 9's three sublibraries, and
+ * the single library of another release. Code names statuses as version 9 does, and every
  * failure starts in cudnnInternalFail, which gives it the number of the version being built. */
 #ifndef CUSIM_DNN_H
 #define CUSIM_DNN_H
 
 #include "../include/cudnn.h"
+#include "../machine/release.h"
 #include "../runtime/host_kernel.h"
 
 #include <limits.h>

@@ -49,7 +49,7 @@ cudnnStatus_t cudnnCreate(cudnnHandle_t *handle)
 
 cudnnStatus_t cudnnDestroy(cudnnHandle_t handle)
 {
-#ifdef CUSIM_OLD
+#if DNN_VERSION < 90000
     /* Old logs show this refusal after a failed cudnnCreate. The real 9.19 accepts NULL. */
     REQUIRE(handle, BAD_PARAM);
 #endif

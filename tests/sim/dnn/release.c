@@ -2,7 +2,7 @@
 #include "dnn.h"
 
 #ifndef CUSIM_CNN_VERSION
-#define CUSIM_CNN_VERSION 91900
+#define CUSIM_CNN_VERSION DNN_VERSION
 #endif
 
 cudnnStatus_t cudnnCnnVersionCheck(void)

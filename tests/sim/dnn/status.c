@@ -4,13 +4,11 @@
 
 #include <stdio.h>
 
-#ifdef CUSIM_OLD
-#define VERSION 7605
-static const int version_parts[] = {7, 6, 5};
+#if DNN_VERSION < 90000
+static const int version_parts[] = {DNN_VERSION / 1000, DNN_VERSION / 100 % 10, DNN_VERSION % 100};
 #define ROW(name, code, old_name, old_code) {code, old_code, "CUDNN_STATUS_" #old_name},
 #else
-#define VERSION 91900
-static const int version_parts[] = {9, 19, 0};
+static const int version_parts[] = {9, DNN_VERSION / 100 % 100, DNN_VERSION % 100};
 #define ROW(name, code, old_name, old_code) {code, code, "CUDNN_STATUS_" #name},
 #endif
 
@@ -24,7 +22,7 @@ static _Thread_local const char *last_reason = "";
 
 size_t cudnnGetVersion(void)
 {
-    return VERSION;
+    return DNN_VERSION;
 }
 
 cudnnStatus_t cudnnGetProperty(libraryPropertyType property, int *value)
@@ -53,7 +51,7 @@ cudnnStatus_t cudnnInternalFail(cudnnStatus_t status, const char *reason)
     return status;
 }
 
-#ifndef CUSIM_OLD
+#if DNN_VERSION >= 90000
 /* Reading clears it, so an interposer that reads it takes it from the program. */
 void cudnnGetLastErrorString(char *message, size_t size)
 {

@@ -131,3 +131,9 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUst
     ENTER(NEEDS_CONTEXT);
     return start_fill(to, value, sizeof value, count, stream);
 }
+
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream)
+{
+    ENTER(NEEDS_CONTEXT);
+    return start_fill(to, value, sizeof value, count, stream);
+}

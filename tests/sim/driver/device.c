@@ -134,6 +134,15 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device)
     return CUDA_SUCCESS;
 }
 
+CUresult cuDeviceGetPCIBusId(char *id, int size, CUdevice device)
+{
+    ENTER(NEEDS_INIT);
+    TRY(check_query(id, device));
+    REQUIRE(size > 0, INVALID_VALUE);
+    snprintf(id, size, "0000:%02X:00.0", 1 + cards[device]);
+    return CUDA_SUCCESS;
+}
+
 /* Only the second version tells a MIG instance from its card. */
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device)
 {
@@ -166,12 +175,15 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     TRY(check_query(value, device));
     const int values[] = {
         [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = THREADS_PER_BLOCK,
-        [CU_DEVICE_ATTRIBUTE_WARP_SIZE] = 32,
+        [CU_DEVICE_ATTRIBUTE_WARP_SIZE] = WARP_SIZE,
+        [CU_DEVICE_ATTRIBUTE_CLOCK_RATE] = CLOCK_KHZ,
         [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = MULTIPROCESSORS,
         [CU_DEVICE_ATTRIBUTE_INTEGRATED] = settings_get()->unified,
         [CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY] = 1,
         [CU_DEVICE_ATTRIBUTE_COMPUTE_MODE] = settings_get()->compute_mode,
         [CU_DEVICE_ATTRIBUTE_PCI_BUS_ID] = 1 + cards[device],
+        [CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE] = MEMORY_CLOCK_KHZ,
+        [CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH] = MEMORY_BUS_BITS,
         [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = THREADS_PER_MULTIPROCESSOR,
         [CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING] = 1,
         [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = settings_get()->capability_major,
@@ -181,5 +193,26 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         [CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED] = 1,
     };
     *value = (size_t)attribute < COUNT_OF(values) ? values[attribute] : 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceComputeCapability(int *major, int *minor, CUdevice device)
+{
+    ENTER(NEEDS_INIT);
+    TRY(check_query(major, device));
+    TRY(check_query(minor, device));
+    *major = settings_get()->capability_major;
+    *minor = settings_get()->capability_minor;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetProperties(CUdevprop *properties, CUdevice device)
+{
+    ENTER(NEEDS_INIT);
+    TRY(check_query(properties, device));
+    *properties = (CUdevprop){.maxThreadsPerBlock = THREADS_PER_BLOCK,
+                              .sharedMemPerBlock = SHARED_BYTES_PER_BLOCK,
+                              .SIMDWidth = WARP_SIZE,
+                              .clockRate = CLOCK_KHZ};
     return CUDA_SUCCESS;
 }

@@ -8,13 +8,6 @@
 #include "../machine/accounts.h"
 #include "../machine/work.h"
 
-/* An H100's figures. */
-enum {
-    MULTIPROCESSORS = 132,
-    THREADS_PER_MULTIPROCESSOR = 2048,
-    THREADS_PER_BLOCK = 1024,
-};
-
 #define GRANULE_BYTES (2 * MIB)
 
 /* Saturates, so that an absurd request is refused and doesn't wrap around to a small one. */

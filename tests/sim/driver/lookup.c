@@ -34,6 +34,7 @@ static const struct export exports[] = {
     PLAIN(cuCtxSetCurrent, 4000),
     PLAIN(cuCtxSynchronize, 2000),
     VARIANT(cuCtxSynchronize, _v2, 13000),
+    PLAIN(cuDeviceComputeCapability, 2000),
     PLAIN(cuDeviceGet, 2000),
     PLAIN(cuDeviceGetAttribute, 2000),
     PLAIN(cuDeviceGetCount, 2000),
@@ -41,6 +42,8 @@ static const struct export exports[] = {
     PLAIN(cuDeviceGetGraphMemAttribute, 11040),
     PLAIN(cuDeviceGetMemPool, 11020),
     PLAIN(cuDeviceGetName, 2000),
+    PLAIN(cuDeviceGetPCIBusId, 4010),
+    PLAIN(cuDeviceGetProperties, 2000),
     PLAIN(cuDeviceGetUuid, 9020),
     VARIANT(cuDeviceGetUuid, _v2, 11040),
     PLAIN(cuDeviceGraphMemTrim, 11040),
@@ -119,6 +122,7 @@ static const struct export exports[] = {
     PER_THREAD(cuMemcpyHtoD, _v2_ptds, 7000),
     VARIANT(cuMemcpyHtoDAsync, _v2, 3020),
     VARIANT(cuMemsetD32, _v2, 3020),
+    PLAIN(cuMemsetD32Async, 3020),
     VARIANT(cuMemsetD8, _v2, 3020),
     PLAIN(cuMemsetD8Async, 3020),
     PLAIN(cuMipmappedArrayCreate, 5000),
@@ -137,6 +141,7 @@ static const struct export exports[] = {
     PLAIN(cuStreamQuery, 2000),
     PLAIN(cuStreamSynchronize, 2000),
     PER_THREAD(cuStreamSynchronize, _ptsz, 7000),
+    PLAIN(cuStreamWaitEvent, 3020),
 };
 
 static CUdriverProcAddressQueryResult look_up(const char *name, void **function, int version,

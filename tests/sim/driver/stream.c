@@ -132,6 +132,15 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
     return CUDA_SUCCESS;
 }
 
+/* The work before the event has already run. */
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
+{
+    (void)flags;
+    ENTER(NEEDS_CONTEXT);
+    REQUIRE(object_is(event, KIND_EVENT), INVALID_HANDLE);
+    return stream_check(stream);
+}
+
 CUresult cuEventQuery(CUevent event)
 {
     ENTER(NEEDS_INIT);

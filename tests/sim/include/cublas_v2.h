@@ -46,6 +46,11 @@ cublasStatus_t cublasDestroy_v2(cublasHandle_t handle);
 cublasStatus_t cublasGetVersion_v2(cublasHandle_t handle, int *version);
 cublasStatus_t cublasGetProperty(libraryPropertyType property, int *value);
 const char *cublasGetStatusName(cublasStatus_t status);
+const char *cublasGetStatusString(cublasStatus_t status);
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, int mode);
+cublasStatus_t cublasGetMathMode(cublasHandle_t handle, int *mode);
+cublasStatus_t cublasSetPointerMode_v2(cublasHandle_t handle, int mode);
+cublasStatus_t cublasGetPointerMode_v2(cublasHandle_t handle, int *mode);
 cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream);
 cublasStatus_t cublasSgemm_v2(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b,
                               int m, int n, int k, const float *alpha, const float *a, int lda,

@@ -18,6 +18,18 @@ enum {
     UUID_TEXT_SIZE = 41,
 };
 
+/* An H100's figures. */
+enum {
+    MULTIPROCESSORS = 132,
+    THREADS_PER_MULTIPROCESSOR = 2048,
+    THREADS_PER_BLOCK = 1024,
+    WARP_SIZE = 32,
+    SHARED_BYTES_PER_BLOCK = 48 << 10,
+    CLOCK_KHZ = 1980000,
+    MEMORY_CLOCK_KHZ = 2619000,
+    MEMORY_BUS_BITS = 5120,
+};
+
 enum loss {
     LOST_NEVER,
     LOST_FROM_START,

@@ -1,14 +1,9 @@
 /* Start-up, device selection, and the primary contexts. */
+#include "../machine/release.h"
 #include "../machine/settings.h"
 #include "runtime.h"
 
 #include <pthread.h>
-
-#ifdef CUSIM_OLD
-#define RUNTIME_VERSION 9020
-#else
-#define RUNTIME_VERSION 13000
-#endif
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static CUresult start_status;

@@ -12,10 +12,12 @@
     X(cuCtxGetDevice, , 2000)               \
     X(cuCtxSetCurrent, , 4000)              \
     X(cuCtxSynchronize, , 2000)             \
+    X(cuDeviceGetAttribute, , 2000)         \
     X(cuDeviceGetCount, , 2000)             \
     X(cuDevicePrimaryCtxGetState, , 7000)   \
     X(cuDevicePrimaryCtxReset, _v2, 11000)  \
     X(cuDevicePrimaryCtxRetain, , 7000)     \
+    X(cuDeviceTotalMem, _v2, 3020)          \
     X(cuDriverGetVersion, , 2020)           \
     X(cuEventCreate, , 2000)                \
     X(cuEventDestroy, _v2, 4000)            \
