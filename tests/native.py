@@ -1,5 +1,6 @@
 """The call table as data, and the compiler, for tests that build programs of their own."""
 
+import json
 import os
 import re
 import shlex
@@ -9,6 +10,8 @@ from functools import cache
 from harness import ROOT, execute
 
 SOURCES = ROOT / "tests/binding"
+# With make test-aarch64, CC builds for another architecture, and this command runs its programs.
+EMULATOR = shlex.split(os.environ.get("EMULATOR", ""))
 SONAMES = {
     "DRIVER": "libcuda.so.1",
     "CUDART": "libcudart.so.13",
@@ -49,7 +52,18 @@ def build(output, *arguments, **options):
     shared = ["-shared", f"-Wl,-soname,{output.name}"] if ".so" in output.name else []
     flags = ["-fPIC", "-pthread", f"-I{SOURCES}", "-Wl,--no-as-needed", *shared]
     compiler(*flags, "-o", output, *arguments, "-ldl", **options)
+    if EMULATOR and not shared:
+        emulate(output)
     return output
+
+
+def emulate(program):
+    """Puts a native program in its place, which runs it under the emulator."""
+    words = [*EMULATOR, program.rename(program.with_suffix(".guest"))]
+    listed = ",".join(json.dumps(str(word)) for word in words)
+    source = SOURCES / "emulate.c"
+    done = execute(["cc", "-D_GNU_SOURCE", "-static", f"-DWORDS={listed}", "-o", program, source])
+    assert done.returncode == 0, done.stderr
 
 
 @cache

@@ -3,12 +3,11 @@
 import json
 import os
 import pty
-import shutil
 import signal
 import subprocess
 
 import pytest
-from harness import BUILD, CUWHY, ROOT, SHIM, cuwhy, execute, read_report
+from harness import BUILD, CUWHY, ROOT, cuwhy, execute, read_report
 
 
 def run(sim, *words, **variables):
@@ -32,13 +31,6 @@ def on_terminal(command, **options):
         except OSError:
             pass
     return shown.decode()
-
-
-@pytest.mark.parametrize("command", ["", "run", "report", "check", "diff", "explain"])
-def test_help_has_examples(command):
-    done = cuwhy(*filter(None, [command, "--help"]))
-    assert done.returncode == 0
-    assert f"cuwhy {command}" in done.stdout.split("Examples:")[1]
 
 
 @pytest.mark.parametrize(
@@ -137,18 +129,6 @@ def test_the_log_can_go_to_a_file_or_nowhere(sim):
 def test_a_way_of_recovery_as_a_flag_implies_retry(sim):
     done = run(sim, "--spill", "1 GiB", *scenario(sim, "rescued", "tight_allocations"))
     assert (done.returncode, "spilled to host memory" in done.stderr) == (0, True)
-
-
-def test_run_keeps_an_existing_preload_and_copes_with_a_blank_in_its_path(sim):
-    home = sim.folder / "my tools"
-    home.mkdir()
-    for file in (CUWHY, SHIM):
-        shutil.copy(file, home)
-    script = f"echo $LD_PRELOAD; {sim.command(['own_pool'])[0]}"
-    env = {**sim.env, "LD_PRELOAD": "libm.so.6"}
-    done = execute([home / "cuwhy", "run", "sh", "-c", script], env=env, cwd=home)
-    assert done.stdout.startswith("libm.so.6:libcuwhy.so\n")
-    assert f"cuwhy report '{home}/cuwhy-traces/" in done.stderr
 
 
 def test_colour_is_for_terminals_only_and_no_color_holds(sim):

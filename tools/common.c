@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 void complain(const char *format, ...)
 {
@@ -57,6 +59,20 @@ char *search_folders(const char *folders, const char *name, bool (*suits)(const 
         if (!*at)
             return NULL;
     }
+}
+
+static bool is_runnable(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+char *find_program(const char *name)
+{
+    if (strchr(name, '/'))
+        return is_runnable(name) ? need(strdup(name)) : NULL;
+    const char *folders = getenv("PATH");
+    return search_folders(folders ? folders : "/bin:/usr/bin", name, is_runnable);
 }
 
 void *need(void *pointer)

@@ -17,6 +17,8 @@ int read_json_option(const char *command, const char *help, int argc, char **arg
 
 /* The first FOLDER/name that suits, of folders listed as in PATH, to be freed; or NULL. */
 char *search_folders(const char *folders, const char *name, bool (*suits)(const char *path));
+/* The file that execvp would run, to be freed; or NULL. */
+char *find_program(const char *name);
 
 void *need(void *pointer);
 void *allocate(size_t bytes); /* zeroed */

@@ -1,10 +1,13 @@
 #include "launch.h"
 
+#include "base/sys.h"
 #include "common.h"
 #include "cuwhy/cuwhy.h"
 #include "preload.h"
 
+#include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -92,13 +95,29 @@ bool launch_preload_shim(void)
     return usable;
 }
 
+static bool is_binary(const char *path)
+{
+    char magic[SELFMAG] = "";
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        sys_read_at(fd, magic, sizeof(magic), 0);
+        close(fd);
+    }
+    return memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
 static void become(char **command, pid_t parent)
 {
     /* SIGKILL can't be passed on, so the kernel does that. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         _exit(EXIT_CANNOT_RUN);
-    execvp(command[0], command);
+    /* execvp would hand another architecture's binary to sh, as if it were a script. */
+    char *path = find_program(command[0]);
+    if (path && is_binary(path))
+        execv(path, command);
+    else
+        execvp(command[0], command);
     int error = errno;
     complain("can't run %s: %s", command[0], strerror(error));
     _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);

@@ -25,21 +25,6 @@
 #define OWN_MACHINE EM_AARCH64
 #endif
 
-static bool is_runnable(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
-
-/* As execvp does it. */
-static char *find_program(const char *name)
-{
-    if (strchr(name, '/'))
-        return need(strdup(name));
-    const char *path = getenv("PATH");
-    return search_folders(path ? path : "/bin:/usr/bin", name, is_runnable);
-}
-
 /* The loader ignores paths in LD_PRELOAD if starting the program gives it other rights. */
 static const char *changes_rights(const char *path)
 {
@@ -169,7 +154,7 @@ void preload_warn_if_futile(char *const *command)
     for (size_t i = 0; words && i < MOST_STEPS; i++) {
         char *path = find_program(words[0]);
         const char *obstacle = NULL;
-        if (path && is_runnable(path))
+        if (path)
             obstacle = examine(path, &steps[i], &words);
         else
             words = NULL;

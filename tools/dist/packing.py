@@ -1,7 +1,7 @@
 """The build backend for pip (PEP 517), and `packing.py TREE FOLDER` for make dist.
 
-A wheel is an installed tree, zipped: pip puts the command itself in bin, so no Python stands between
-the user and the program. This needs only the standard library, so it builds without a network.
+A wheel is an installed tree, zipped: pip puts the command itself in bin, so no Python stands
+between the user and the program. This needs only the standard library, so pip downloads nothing.
 """
 
 import base64
