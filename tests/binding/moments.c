@@ -13,7 +13,8 @@
 #include <unistd.h>
 
 #define SMALL_BYTES 4096
-#define HUGE_BYTES ((size_t)1 << 40)
+/* More than the card has, and no more: qemu-user keeps an entry for each page that is mapped. */
+#define HUGE_BYTES ((size_t)9 << 30)
 #define FORK_COUNT 20
 #define CHILD_DEADLINE_S 20
 

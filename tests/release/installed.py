@@ -104,13 +104,46 @@ def sysroot():
         package = f"sysroot_linux-{'64' if 'x86_64' in TARBALL.name else 'aarch64'}=2.17"
         succeed(["micromamba", "create", "-qy", "-p", OLD, "-c", "conda-forge", package])
     (root,) = OLD.glob("*/sysroot")
-    compiler = f"cc --sysroot={root} -B{root}/usr/lib64 -L{root}/lib64 -L{root}/usr/lib64"
     flags = "CFLAGS=-O1 -g -pthread -Wl,--no-as-needed,-lrt,-ldl"
-    done = make(
-        "-j2", f"BUILD={OLD}/build", f"CC={compiler}", flags, f"{OLD}/build/scenarios/own_pool"
-    )
+    targets = ["sim", f"{OLD}/build/scenarios/own_pool"]
+    done = make("-j2", f"BUILD={OLD}/build", f"CC={compiler_for(root)}", flags, *targets)
     assert done.returncode == 0, done.stderr
     return root
+
+
+def compiler_for(root, runs_here=False):
+    compiler = f"cc --sysroot={root} -B{root}/usr/lib64 -L{root}/lib64 -L{root}/usr/lib64"
+    loader = f" -Wl,--dynamic-linker={root}/lib64/ld-2.17.so,--disable-new-dtags,-rpath,{root}/lib64"
+    return compiler + loader * runs_here
+
+
+def test_the_binding_tests_pass_on_glibc_2_17(unpacked, sysroot, tmp_path):
+    (tmp_path / "sim").symlink_to(OLD / "build/sim")
+    for file in ("bin/cuwhy", "lib/cuwhy/libcuwhy.so"):
+        shutil.copy(unpacked / file, tmp_path)
+    compiler = compiler_for(sysroot, runs_here=True)
+    env = {**clean_environment(), "BUILD": str(tmp_path), "CC": compiler}
+    # This machine's C++ runtime doesn't load there.
+    chosen = ["tests/test_binding.py", "tests/test_call_table.py", "-k", "not passed_over"]
+    succeed([sys.executable, "-m", "pytest", "-q", "--tb=short", *chosen], env=env, cwd=ROOT)
+
+
+@pytest.mark.parametrize("bind_now", ["", "1"], ids=["lazy", "now"])
+def test_on_glibc_2_17_a_program_may_lack_libdl_or_libpthread(unpacked, sysroot, sim, bind_now):
+    compiler = compiler_for(sysroot, runs_here=True).split()
+    (sim.folder / "bare.c").write_text("int main(void) { return 7; }")
+    succeed([*compiler, "-o", "bare", "bare.c"], cwd=sim.folder)
+    succeed([*compiler, "-o", "late", ROOT / "tests/release/late.c", "-ldl"], cwd=sim.folder)
+    shutil.copy(unpacked / "lib/cuwhy/libcuwhy.so", sim.folder)
+    variables = {"LD_PRELOAD": sim.folder / "libcuwhy.so", "LD_BIND_NOW": bind_now}
+    variables["LD_LIBRARY_PATH"] = f"{OLD}/build/sim:{sysroot}/lib64"
+    bare = sim.run("./bare", **variables)
+    assert (bare.status, bare.err) == (7, "")
+    with sim.started("holder"):
+        late = sim.run("./late", **variables)
+    # Only NVML knows the holder, and it is asked on a thread of the shim's.
+    late.assert_verdict("other-process")
+    assert "(pid " in late.err
 
 
 def test_the_tarball_under_the_loader_of_glibc_2_17(unpacked, sysroot, sim):

@@ -23,6 +23,7 @@ OLD_GLIBC := $(call objects,tools,tools/dist/old_glibc.c)
 wrap_flags = $(addprefix -Wl$(comma)--wrap=,$(shell nm $(OLD_GLIBC) | sed -n 's/.* T __wrap_//p'))
 comma := ,
 # Given a PIE as its argument, the loader of glibc 2.17 leaves stdout and other copied variables null.
+# It also stops at a versioned name that libc lacks, so libdl and libpthread come before libc.
 PORTABLE_FLAGS = -no-pie $(wrap_flags) $(STATIC_LIBRARIES) \
     -Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0 -Wl,--as-needed
 

@@ -1,15 +1,15 @@
 /* Lets a command that was linked against a new glibc start on glibc 2.17. The release is linked
  * with --wrap for each __wrap_ name here, which also reaches the calls in static libraries.
  * check-glibc.sh names what a newer toolchain adds to the list. */
-#include "base/compat.h"
-
 #include <stddef.h>
 
 #if defined(__x86_64__)
+#define GLIBC_BASE "GLIBC_2.2.5"
 #define JUMP(target) "jmp " target "@PLT"
 #define STAT_LAYOUT 1
 #define FIRST_FSTATAT "GLIBC_2.4"
 #else
+#define GLIBC_BASE "GLIBC_2.17"
 #define JUMP(target) "b " target
 #define STAT_LAYOUT 0
 #define FIRST_FSTATAT GLIBC_BASE
