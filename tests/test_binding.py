@@ -198,6 +198,7 @@ def test_a_forked_child_that_makes_no_call_leaves_the_trace_alone(host):
     assert failures(run.process) == {("cuMemAlloc", 2): 1}
 
 
+@pytest.mark.skipif(bool(EMULATOR), reason="qemu-user aborts at a new thread after such a fork")
 def test_a_fork_beside_a_busy_thread_inherits_no_lock(host):
     assert lines(host("local:moments.so 0:start 0:fork_while_busy"))[1] == "fork_while_busy: 20"
 

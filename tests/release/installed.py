@@ -104,7 +104,8 @@ def sysroot():
         package = f"sysroot_linux-{'64' if 'x86_64' in TARBALL.name else 'aarch64'}=2.17"
         succeed(["micromamba", "create", "-qy", "-p", OLD, "-c", "conda-forge", package])
     (root,) = OLD.glob("*/sysroot")
-    flags = "CFLAGS=-O1 -g -pthread -Wl,--no-as-needed,-lrt,-ldl"
+    # The simulation uses locks that the kernel has, and those headers lack.
+    flags = "CFLAGS=-g -DF_OFD_GETLK=36 -DF_OFD_SETLK=37"
     targets = ["sim", f"{OLD}/build/scenarios/own_pool"]
     done = make("-j2", f"BUILD={OLD}/build", f"CC={compiler_for(root)}", flags, *targets)
     assert done.returncode == 0, done.stderr
