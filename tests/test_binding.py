@@ -2,6 +2,7 @@
 without the shim, and expects the same output of both."""
 
 import errno
+import shutil
 from collections import Counter
 
 import pytest
@@ -84,6 +85,13 @@ def test_a_local_plugin_finds_its_own_cudnn_by_rtld_default(host):
     assert failures(run.process) == {("cudnnCreate", 41): 1, ("cudnnCreate", 42): 1}
 
 
+def test_a_plugin_in_the_gap_between_the_loaders_segments_is_not_taken_for_the_loader(host, folder):
+    """An old loader has 2 MiB between its code and its data. This many plugins reach that."""
+    copies = [shutil.copy(folder / "user41.so", folder / f"copy{n}.so") for n in range(150)]
+    steps = " ".join(f"local:{path.name} {n}:create_by_default" for n, path in enumerate(copies))
+    assert lines(host(steps)) == ["create_by_default: 41"] * len(copies)
+
+
 def test_a_local_plugin_finds_its_own_cudnn_by_rtld_next(host):
     run = host("local:user41.so local:user42.so 1:create_by_next 0:create_by_next")
     assert lines(run) == ["create_by_next: 42", "create_by_next: 41"]
@@ -116,9 +124,10 @@ def test_an_allocation_through_a_trampoline_counts_once(host):
 @pytest.mark.parametrize("loaded", ["", "local:user9.so"], ids=["absent", "local"])
 def test_a_name_that_is_out_of_reach_is_not_found(host, handle, loaded):
     run = host(f"{loaded} {handle}:cudnnCreate {handle}:cuNothing")
-    assert lines(run) == [
-        f"{name}: NULL: undefined symbol: {name}" for name in ("cudnnCreate", "cuNothing")
-    ]
+    names = ("cudnnCreate", "cuNothing")
+    # An old glibc leaves no dlerror after RTLD_NEXT.
+    if handle != "next" or lines(run) != [f"{name}: NULL" for name in names]:
+        assert lines(run) == [f"{name}: NULL: undefined symbol: {name}" for name in names]
 
 
 @pytest.mark.parametrize("handle", ["default", "next", "self"])

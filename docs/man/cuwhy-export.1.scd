@@ -30,6 +30,9 @@ them. With none, it takes the latest run in *CUWHY_DIR*. It needs no GPU.
 	For folded stacks: a GPU's number, or *host* for pinned memory. By default,
 	every GPU.
 
+*--debug-dir* _DIR_
+	Also look here for binaries and their debug files.
+
 # EXIT STATUS
 
 0 if it could read its input and write its output, and else 2.

@@ -24,14 +24,17 @@ their build IDs match.
 	Print JSON, for programs. Later releases only add keys.
 
 *--all*
-	Show every process, incident and stack frame.
+	Show every process, incident, place and stack frame.
 
 *--html* _FILE_
 	Write one page that opens with no network. With -, to standard output.
 
+*--debug-dir* _DIR_
+	Also look here for binaries and their debug files.
+
 # EXIT STATUS
 
-0 if it could read its input, whatever that says, and else 2.
+0 if it could read its input, whatever that says, and write its output; else 2.
 
 # EXAMPLES
 

@@ -114,7 +114,9 @@ def sysroot():
 
 def compiler_for(root, runs_here=False):
     compiler = f"cc --sysroot={root} -B{root}/usr/lib64 -L{root}/lib64 -L{root}/usr/lib64"
-    loader = f" -Wl,--dynamic-linker={root}/lib64/ld-2.17.so,--disable-new-dtags,-rpath,{root}/lib64"
+    loader = (
+        f" -Wl,--dynamic-linker={root}/lib64/ld-2.17.so,--disable-new-dtags,-rpath,{root}/lib64"
+    )
     return compiler + loader * runs_here
 
 
@@ -163,8 +165,9 @@ def test_every_command_in_a_root_that_has_only_glibc_2_17(unpacked, sysroot, tmp
     shutil.copy(OLD / "build/scenarios/own_pool", root)
     shutil.copy(ROOT / "tests/logs/tensorflow2_pool.log", root / "log")
     (root / "lib").symlink_to("lib64")
-    for folder in ("proc", "tmp"):
+    for folder in ("dev", "proc", "tmp"):
         (root / folder).mkdir()
+    (root / "dev/null").touch()
     env = {"PATH": os.environ["PATH"], "LD_LIBRARY_PATH": "/sim", "CUSIM_STATE": "/tmp/cards"}
     # A missing symbol is then an error at the start, and not only on the path that uses it.
     env["LD_BIND_NOW"] = "1"
@@ -176,6 +179,8 @@ def test_every_command_in_a_root_that_has_only_glibc_2_17(unpacked, sysroot, tmp
     assert inside("run", "/own_pool").stderr.endswith("[own-pool]\n")
     assert " at own_pool.c:" in inside("report", "--all").stdout
     assert json.loads(inside("report", "--json").stdout)["verdict"]["cause"] == "own-pool"
+    assert "<html" in inside("report", "--html", "-").stdout
+    assert json.loads(inside("export", "--format", "perfetto").stdout)["traceEvents"]
     assert "own-pool" in inside("explain", "/log").stdout
     assert json.loads(inside("check", "--json").stdout)["healthy"]
     assert inside("diff", "cuwhy-traces", "cuwhy-traces").returncode == 0

@@ -11,7 +11,7 @@ _cuwhy_value() {
     case $1 in
     --keep) _cuwhy_offer -W 'all failed' ;;
     --log) _cuwhy_offer -W 'stderr none' -f && compopt -o filenames 2>/dev/null ;;
-    --dir) _cuwhy_offer -d && compopt -o filenames 2>/dev/null ;;
+    --dir | --debug-dir) _cuwhy_offer -d && compopt -o filenames 2>/dev/null ;;
     --headroom) _cuwhy_offer -W auto ;;
     --format | -f) _cuwhy_offer -W 'perfetto folded' ;;
     --at) _cuwhy_offer -W 'peak failure end' ;;
@@ -58,8 +58,8 @@ _cuwhy() {
     _cuwhy_value "$previous" && return
     case ${COMP_WORDS[1]} in
     run) options='--dir --log --max-trace --keep --retry --headroom --wait --spill' ;;
-    report) options='--json --all --html' ;;
-    export) options='--format --output --at --device' ;;
+    report) options='--json --all --html --debug-dir' ;;
+    export) options='--format --output --at --device --debug-dir' ;;
     check) options='--json --timeout' ;;
     diff | explain) options='--json' ;;
     esac

@@ -3,6 +3,7 @@
 local context state state_descr line
 typeset -A opt_args
 local help='(- *)'--help'[show the usage, with examples]' json='--json[print JSON, for programs]'
+local debug='--debug-dir=[also look here for binaries and their debug files]:folder:_files -/'
 local traces='trace or folder:_files -g "*.cuwhy(-.)"'
 
 _arguments "$help" '(- *)--version[show the release]' '1:command:((
@@ -28,12 +29,12 @@ run)
         '(-)1:command:_command_names -e' '*::argument:_normal'
     ;;
 report)
-    _arguments -S "$help" "$json" \
-        '--all[every process, incident and stack frame]' \
+    _arguments -S "$help" "$json" "$debug" \
+        '--all[every process, incident, place and stack frame]' \
         '--html=[write one page for a browser]:file:_files' "*:$traces"
     ;;
 export)
-    _arguments -S "$help" \
+    _arguments -S "$help" "$debug" \
         '(-f --format)'{-f+,--format=}'[what to write]:format:(perfetto folded)' \
         '(-o --output)'{-o+,--output=}'[where to write]:file:_files' \
         '--at=[the moment of the folded stacks]:moment:(peak failure end)' \
