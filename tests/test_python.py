@@ -24,6 +24,7 @@ import json, os, platform, sys, sysconfig
 value = sysconfig.get_config_var
 print(json.dumps(dict(
     minor=sys.version_info[1],
+    micro=sys.version_info[2],
     is_plain=platform.python_implementation() == "CPython" and sys.version_info[3] == "final"
         and not set(sys.abiflags) & set("dt"),
     include=sysconfig.get_paths()["include"],
@@ -169,6 +170,8 @@ def test_daemon_threads_survive_the_freeing_of_their_state(sim, python):
 def test_a_libpython_may_come_late_and_hidden_and_go_again(sim, python):
     if not Path(python.library).exists():
         pytest.skip("this Python has no shared library")
+    if (python.minor, python.micro) == (14, 0):
+        pytest.skip("3.14.0 aborts when one thread runs another's state")
     sources = [f"exec(compile('\\nallocate()', '{name}.py', 'exec'))" for name in "ab"]
     run = sim.run("python/embedder", python.library, *sources, PYTHONHOME=python.home)
     assert run.status == 0

@@ -112,34 +112,30 @@ void stacks_add_python(struct stack *stack)
 {
     stack->native_hash = stack->hash;
     python_capture(stack);
-    if (stack->python.lead)
-        stack->hash = hash_mix(stack->hash, stack->python.lead) | 1;
 }
 
-static uint64_t whole_hash(const struct stack *stack)
+static struct form form_with(const struct stack *stack, const uint16_t *lines, size_t count)
 {
-    uint64_t hash = stack->hash;
-    for (size_t i = 0; stack->python.depth > 1 && i < stack->python.depth; i++)
-        hash = hash_mix(hash, stack->python.lines[i]);
-    return hash | 1;
+    uint64_t hash = stack->native_hash;
+    for (size_t i = 0; i < count; i++)
+        hash = hash_mix(hash, lines[i]);
+    return (struct form){hash | 1, lines, count};
 }
 
 /* The most of a stack that has an ID, or has room for one. The caller holds the lock. */
-static struct form form_of(const struct stack *stack, uint64_t hash)
+static struct form form_of(const struct stack *stack, struct form whole)
 {
-    const struct python_stack *python = &stack->python;
-    if (*index_slot(hash) || has_room(WHOLE_EIGHTHS))
-        return (struct form){hash, python->lines, python->depth};
-    if (*index_slot(stack->hash) || has_room(LEAD_EIGHTHS))
-        return (struct form){stack->hash, &python->lead, python->lead != 0};
-    return (struct form){stack->native_hash, NULL, 0};
+    if (*index_slot(whole.hash) || has_room(WHOLE_EIGHTHS))
+        return whole;
+    struct form lead = form_with(stack, &stack->python.lead, stack->python.lead != 0);
+    return *index_slot(lead.hash) || has_room(LEAD_EIGHTHS) ? lead : form_with(stack, NULL, 0);
 }
 
 uint32_t stacks_intern(const struct stack *stack)
 {
-    uint64_t hash = whole_hash(stack);
+    struct form whole = form_with(stack, stack->python.lines, stack->python.depth);
     lock_acquire();
-    uint32_t id = *index_slot(form_of(stack, hash).hash);
+    uint32_t id = *index_slot(form_of(stack, whole).hash);
     bool wanted = !id && has_room(ALL_EIGHTHS);
     lock_release();
     if (!wanted)
@@ -148,7 +144,7 @@ uint32_t stacks_intern(const struct stack *stack)
     uint64_t payload[1 + STACK_DEPTH];
     uint64_t shown_frame = place_frames(stack, payload + 1);
     lock_acquire();
-    struct form form = form_of(stack, hash);
+    struct form form = form_of(stack, whole);
     uint16_t *slot = index_slot(form.hash);
     if (!*slot && has_room(ALL_EIGHTHS)) {
         payload[0] = *slot = ++stack_count;

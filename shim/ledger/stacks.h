@@ -20,7 +20,7 @@ struct python_stack {
 };
 
 struct stack {
-    uint64_t hash; /* of the place: the native frames, and the leading Python line */
+    uint64_t hash; /* of the place: under Python, the frames inside its leading line, and that */
     uint64_t native_hash;
     size_t depth;
     uintptr_t frames[STACK_DEPTH];

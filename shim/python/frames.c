@@ -104,10 +104,23 @@ static bool walk(const struct python_interpreter *interpreter, struct python_sta
     return true;
 }
 
+/* The interpreter's own frames differ with the depth of a recursion, and as it specializes a call.
+ * To the user, those are all one place. */
+static uint64_t hash_place(const struct python_interpreter *interpreter, const struct stack *stack)
+{
+    uint64_t hash = hash_mix(0, stack->python.lead);
+    size_t depth = python_frames_before(stack, interpreter->start, interpreter->end);
+    for (size_t i = 0; i < depth; i++)
+        hash = hash_mix(hash, stack->frames[i]);
+    return hash | 1;
+}
+
 void python_capture(struct stack *stack)
 {
     const struct python_interpreter *interpreter = python_find(stack);
     stack->python.depth = stack->python.lead = 0;
     if (interpreter && !walk(interpreter, &stack->python))
         stack->python.depth = stack->python.lead = 0;
+    if (interpreter && stack->python.lead)
+        stack->hash = hash_place(interpreter, stack);
 }

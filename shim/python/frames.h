@@ -5,7 +5,7 @@
 
 #include "ledger/stacks.h"
 
-/* Fills in the Python half of a stack whose native half was just taken. */
+/* Fills in the Python half of a stack whose native half was just taken, and with that its place. */
 void python_capture(struct stack *stack);
 
 #endif

@@ -30,13 +30,17 @@ static uint64_t load_count(void)
     return count;
 }
 
+size_t python_frames_before(const struct stack *stack, uintptr_t start, uintptr_t end)
+{
+    size_t count = 0;
+    while (count < stack->depth && (stack->frames[count] < start || stack->frames[count] >= end))
+        count++;
+    return count;
+}
+
 static bool passes_through(const struct stack *stack, uintptr_t start, uintptr_t end)
 {
-    for (size_t i = 0; i < stack->depth; i++) {
-        if (stack->frames[i] >= start && stack->frames[i] < end)
-            return true;
-    }
-    return false;
+    return python_frames_before(stack, start, end) < stack->depth;
 }
 
 /* Python 3.6 and PyPy have no such symbol. */

@@ -19,6 +19,8 @@ struct python_interpreter {
 /* NULL without one, or if the calling thread, whose native stack this is, is not inside it. As it
  * may be loaded at any time, each new stack starts a new search. */
 const struct python_interpreter *python_find(const struct stack *stack);
+/* How many native frames come before the first in this range. */
+size_t python_frames_before(const struct stack *stack, uintptr_t start, uintptr_t end);
 /* A library was unloaded, and it may have been this. */
 void python_forget(void);
 

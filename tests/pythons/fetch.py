@@ -15,7 +15,6 @@ INTERPRETERS = (
     # These must get no Python stacks.
     Stack("python-3.6", ("python=3.6",)),
     Stack("python-3.15", ("python=3.15",)),
-    Stack("python-3.14.0rc3", ("python==3.14.0rc3=*_cp314",)),
     Stack("python-3.13t", ("python=3.13=*_cp313t",)),
     Stack("python-3.14t", ("python=3.14=*_cp314t",)),
     Stack("pypy-3.9", ("python=3.9=*_pypy",)),

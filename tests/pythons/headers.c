@@ -117,6 +117,8 @@ int main(void)
     const struct python_layout *layout = python_layout_of(PY_VERSION_HEX);
     if (!layout)
         return puts("there is no layout");
+    SAME(python_layout_of((PY_VERSION_HEX & ~0xff) | PY_RELEASE_LEVEL_GAMMA << 4 | 1) == NULL,
+         true);
     compare_objects(layout);
     compare_thread(layout);
     compare_frame(layout);
