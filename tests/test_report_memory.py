@@ -226,7 +226,7 @@ def test_whole_reports_fit_80_columns(sim, tmp_path):
     for rank in range(40):
         records = b"".join(leaky(steps=2).parts[1:])
         (folder / f"{rank}.cuwhy").write_bytes(opening(200 + rank, rank) + records)
-    for flags, columns in ([], 80), (["--all"], 80), ([], 60):
+    for flags, columns in ([], None), (["--all"], None), ([], 60):
         lines = text_of(*flags, folder, columns=columns).splitlines()
         widths = {line: len(line) + line.count("宽") for line in lines}
         assert [line for line in lines if widths[line] > (columns or 80)] == []

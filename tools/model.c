@@ -17,11 +17,12 @@ int compare_ids(const void *a, const void *b)
 
 void *find_by_id(const void *array, size_t count, size_t size, uint64_t id)
 {
-    /* IDs count from 1, and in a whole trace none is missing. */
-    const char *likely = id - 1 < count ? (const char *)array + (id - 1) * size : NULL;
-    if (likely && compare_ids(&id, likely) == 0)
-        return (void *)likely;
-    return count ? bsearch(&id, array, count, size, compare_ids) : NULL;
+    if (!count)
+        return NULL;
+    /* Most IDs count from 1, with none missing. */
+    if (id - 1 < count && compare_ids(&id, (const char *)array + (id - 1) * size) == 0)
+        return (char *)array + (id - 1) * size;
+    return bsearch(&id, array, count, size, compare_ids);
 }
 
 static struct finding *judge(const struct process *process, const struct incident *incident)

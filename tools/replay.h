@@ -28,7 +28,7 @@ struct replay {
 /* NULL for an ordinal beyond the limit. */
 struct device *replay_device(struct replay *replay, int64_t ordinal);
 void replay_block(struct replay *replay, const struct cuwhy_block *block, bool is_allocation);
-void replay_site(struct replay *replay, const struct site_account *site);
+void replay_site(struct replay *replay, const struct site_account *read);
 void replay_sample(struct replay *replay, const struct sample_record *sample);
 void replay_incident(struct replay *replay, struct incident *incident);
 void replay_checkpoint(struct replay *replay);
