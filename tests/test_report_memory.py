@@ -101,6 +101,17 @@ def test_the_line_nearest_to_the_user_leads(path, lines, lead, is_framework):
     assert (line["text"], line["framework"]) == (lead, is_framework)
 
 
+def test_a_thread_without_python_is_told_and_a_few_pinned_bytes_take_one_line(path):
+    trace = Trace()
+    trace.allocate(GIB, trace.stack(FORWARD))
+    trace.allocate(GIB, trace.stack())
+    trace.event(4, (4, 0, 255, 7, PYTORCH, 0))
+    text = text_of(trace.save(path))
+    assert "libc10_cuda.so+0x200 (PyTorch, 1 block, no Python frames)" in text
+    assert text.count("no Python frames") == 1
+    assert "Pinned host memory: 4 B at its peak\n\nLibraries" in text
+
+
 def test_the_peak_each_incident_and_the_end_match_a_plain_count(path):
     for seed in range(5):
         dice = random.Random(seed)
@@ -195,8 +206,8 @@ def test_the_chart_has_the_process_the_rest_of_the_card_the_failure_and_the_host
     top = next(at for at, line in enumerate(lines) if line.startswith("     80 GiB |"))
     rows = [line[13:].ljust(64) for line in lines[top : top + 6]]
     heights = [column.count("#") for column in zip(*rows, strict=True)]
-    assert heights == sorted(heights) and (heights[0], heights[-1]) == (0, 6)
-    assert all("." in row for row in rows[:5])
+    assert heights == sorted(heights) and (heights[0], heights[-1]) == (0, 5)
+    assert all("." in row and "_" in row for row in rows[:5])
     assert lines[top + 6].endswith("--X")
     assert "up to 2 GiB resident, at least 100 GiB available" in lines[top + 11]
 

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 
 #define LARGEST_SHOWN 3
+#define LIBRARY_INDENT 11
 
 static void show_owners(struct page *page, const struct account *account)
 {
@@ -103,6 +104,12 @@ void render_memory(struct page *page, const struct process *process)
         if (!device)
             continue;
         const struct account *account = &device->account;
+        /* PyTorch pins a few bytes for every .item(). */
+        if (index == HOST_ACCOUNT && account->peak_bytes < MIB && !page->shows_all) {
+            page_title(page, false, "Pinned host memory: %s at its peak",
+                       BYTES(account->peak_bytes));
+            continue;
+        }
         show_title(page, device);
         if (index != HOST_ACCOUNT)
             render_timeline(page, process, device);
@@ -138,7 +145,9 @@ static void show_library(struct page *page, const struct software_evidence *soft
         if (KNOWN(file->version))
             TEXT_JOIN(line, ", ", "%s", VERSION_TEXT(file->version));
         TEXT_JOIN(line, ", ", "%s", file->path);
-        block_line(&page->block, NULL, "%-9s%s", count++ ? "" : label, line);
+        char head[LIBRARY_INDENT + 1];
+        TEXT_SET(head, "  %s", count++ ? "" : label);
+        page_row(page, head, LIBRARY_INDENT, line);
     }
     if (!count)
         block_line(&page->block, NULL, "%-9s%s", label,

@@ -77,18 +77,21 @@ static void show_site(struct page *page, const struct process *process,
                       struct remarks *remarks)
 {
     struct named_stack stack = stack_name(process, site->stack, NAME_OWN);
-    char text[FRAME_TEXT_BYTES + 96] = "a stack that the trace has lost";
+    char text[FRAME_TEXT_BYTES + 100] = "a stack that the trace has lost";
     if (!site->stack)
         TEXT_COPY(text, "no stack: small blocks, and pools' reserve");
     if (stack.depth) {
         frame_text(&stack.frames[stack.lead], text);
         note_missing_binary(process, &stack.frames[stack.lead], remarks);
     }
-    char detail[64] = "";
+    char detail[96] = "";
     if (site->stack && site->owner != CUWHY_OWNER_PROGRAM)
         TEXT_COPY(detail, owner_name(site->owner));
     if (site->blocks > 0)
         TEXT_JOIN(detail, ", ", "%" PRId64 " block%s", site->blocks, PLURAL(site->blocks));
+    /* Such as PyTorch's backward pass, which has a thread of its own. */
+    if (stack.depth && process->line_count && !stack.frames[stack.lead].is_python)
+        TEXT_JOIN(detail, ", ", "no Python frames");
     if (detail[0])
         TEXT_APPEND(text, " (%s)", detail);
     show_row(page, holdings, site->bytes, site->is_estimate, text);

@@ -25,11 +25,12 @@ static void show_rows(struct page *page, const struct chart *chart, int64_t top_
         char cells[MOST_COLUMNS + 1] = "";
         size_t length = 0;
         for (size_t i = 0; i < chart->columns; i++) {
-            double middle = (row + 0.5) * row_bytes;
-            cells[i] = (double)chart->high[i] >= middle ? '.' : ' ';
-            if ((double)chart->low[i] >= middle)
+            double low = (double)chart->low[i] / row_bytes - row;
+            double high = (double)chart->high[i] / row_bytes - row;
+            cells[i] = high >= 0.5 ? '.' : ' ';
+            if (low >= 0.75)
                 cells[i] = '#';
-            else if (row == 0 && chart->low[i] > 0)
+            else if (low >= 0.25 || (row == 0 && low > 0))
                 cells[i] = '_';
             length = cells[i] == ' ' ? length : i + 1;
         }

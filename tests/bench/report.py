@@ -1,10 +1,10 @@
 """How fast `cuwhy report` reads: beside `gzip -1`, and at ten times the events or the files."""
 
 import random
+import resource
 import shutil
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 from crafted import TORCH, Trace, opening
@@ -15,9 +15,11 @@ TURNS = 5
 
 
 def measure(command):
-    started_ns = time.perf_counter_ns()
+    """Processor time: both programs use one thread, and their input is in the page cache."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-    return time.perf_counter_ns() - started_ns
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) * 1e9
 
 
 def peak_mib(command):
