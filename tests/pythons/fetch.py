@@ -1,11 +1,10 @@
 """fetch.py LIST: installs the interpreters that `make test-pythons` tests, and lists them."""
 
-import fcntl
 import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "compat"))
-from software import CACHE, Stack  # noqa: E402
+from software import Stack, check_this_machine, install  # noqa: E402
 
 MINORS = range(7, 15)
 INTERPRETERS = (
@@ -21,11 +20,7 @@ INTERPRETERS = (
 )
 
 if __name__ == "__main__":
-    CACHE.mkdir(parents=True, exist_ok=True)
+    check_this_machine()
     for interpreter in INTERPRETERS:
-        with open(CACHE / f"{interpreter.name}.lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not interpreter.installed:
-                print("installing", interpreter.name, file=sys.stderr)
-                interpreter.install()
+        install(interpreter)
     Path(sys.argv[1]).write_text("".join(f"{each.python}\n" for each in INTERPRETERS))
