@@ -35,9 +35,17 @@ SHIM_FLAGS := -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -include sh
 # The wrappers compare return addresses in frames, which pointer authentication would sign.
 SHIM_FLAGS += $(if $(findstring aarch64,$(shell $(CC) -dumpmachine 2>&1)),-mbranch-protection=none)
 
+# With GCC, inlining across files takes a sixth off the cost of an allocation.
+# It then takes strnlen's bound for a length.
+LTO_FLAGS := -flto -flto-partition=none -Wno-stringop-overread
+ifeq ($(origin SHIM_LTO),undefined)
+SHIM_LTO := $(shell $(CC) $(LTO_FLAGS) -Werror -shared -x c /dev/null -o /dev/null 2>/dev/null && \
+    echo $(LTO_FLAGS))
+endif
+
 $(BUILD)/objects/shim/%.o: %.c
 	@mkdir -p $(@D)
-	$(COMPILE) $(SHIM_FLAGS) -c -o $@ $<
+	$(COMPILE) $(SHIM_FLAGS) $(SHIM_LTO) -c -o $@ $<
 
 $(BUILD)/objects/shim/%.o: %.S
 	@mkdir -p $(@D)
@@ -45,7 +53,8 @@ $(BUILD)/objects/shim/%.o: %.S
 
 # Not libdl or libpthread: see shim/base/compat.h.
 $(BUILD)/libcuwhy.so: $(SHIM_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^ -Wl,-soname,libcuwhy.so,-z,defs,-z,nodelete
+	$(CC) $(CFLAGS) $(SHIM_LTO) $(LDFLAGS) -shared -o $@ $^ \
+	    -Wl,-soname,libcuwhy.so,-z,defs,-z,nodelete
 
 # ---- The command. Its libraries are linked in, so that a copy runs on a node that lacks them.
 

@@ -4,7 +4,8 @@ import shlex
 
 import pytest
 from harness import CUWHY, read_report
-from programs import build_program
+from native import build
+from programs import FOLDER, build_program
 
 
 @pytest.fixture(scope="module")
@@ -70,3 +71,20 @@ def test_a_pool_beside_a_neighbour_gets_the_fixes_for_both(sim, steps):
     run.assert_verdict("other-process")
     assert str(neighbour.pid) in run.report["verdict"]["fix"]
     assert "TF_FORCE_GPU_ALLOW_GROWTH=true" in run.report["verdict"]["fix"]
+
+
+@pytest.mark.parametrize(
+    ("names", "blocks", "cause"),
+    [
+        (["nccl_old", "nccl_new"], 0, None),
+        (["nccl_new", "nccl_old", "nccl_new"], 0, None),
+        (["nccl_new", "nccl_new"], 1, "unsupported-arch"),
+        (["nccl_old", "own_new"], 1, "unsupported-arch"),
+    ],
+)
+def test_nccls_kernels_for_newer_gpus_are_no_failure(sim, tmp_path, names, blocks, cause):
+    driver = build(tmp_path / "libcuda.so.1", "-DDRIVER", FOLDER / "probing.c")
+    program = build(tmp_path / "probing", FOLDER / "probing.c", driver)
+    run = sim.run(program, *names, LD_LIBRARY_PATH=tmp_path)
+    assert (run.report["verdict"] or {}).get("cause") == cause
+    assert run.err.count("  args ") == blocks

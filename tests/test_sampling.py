@@ -29,6 +29,12 @@ def test_small_blocks_are_estimated_by_site_and_a_large_one_is_exact(sim, sampli
     assert (sites["allocate"]["bytes"], sites["allocate"]["estimate"]) == (MIB, False)
 
 
+def test_a_remembered_stack_is_not_taken_for_its_twin(sim, sampling):
+    largest = device_of(sim.run(sampling, "twin_paths"))["largest"]
+    assert len({tuple(each["stack"]) for each in largest}) == 8
+    assert {each["count"] for each in largest} == {6}
+
+
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_a_pool_counts_as_the_driver_says(machine, seed):
     run = machine.run("pool_walk", seed)

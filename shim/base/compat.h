@@ -20,9 +20,11 @@
 #error "cuwhy supports x86-64 and aarch64"
 #endif
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares a name */
 #define UNVERSIONED(name)                               \
     extern __typeof__(name) name __attribute__((weak)); \
     __asm__(".weak " #name "\n.symver " #name "," #name "@")
+/* NOLINTEND(bugprone-macro-parentheses) */
 UNVERSIONED(dlerror);
 UNVERSIONED(dlopen);
 UNVERSIONED(dlvsym);

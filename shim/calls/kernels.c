@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "evidence/driver.h"
 
+#include <string.h>
+
 /* A poisoned context won't tell a function's name, so names are kept as they are looked up. Where
  * more than this many are, newer ones push out older ones. */
 #define NAME_SLOTS 2048
@@ -19,6 +21,7 @@ static struct {
 #define PAIR_SLOTS 512
 static _Atomic uint64_t named_pairs[PAIR_SLOTS];
 static atomic_uint unloads;
+static atomic_bool nccl_has_kernels;
 
 static struct {
     const struct call_row *row; /* NULL: there is no fault */
@@ -31,8 +34,22 @@ static size_t slot_of(word kernel)
     return hash_mix(0, kernel) % NAME_SLOTS;
 }
 
+static bool is_nccls(const char *name)
+{
+    return name && strstr(name, "nccl");
+}
+
+enum kernel_miss kernels_judge_miss(const char *name)
+{
+    if (!is_nccls(name))
+        return MISS_FAILURE;
+    return nccl_has_kernels ? MISS_ANSWER : MISS_PERHAPS_PROBE;
+}
+
 void kernels_name(word kernel, const char *name)
 {
+    if (is_nccls(name))
+        nccl_has_kernels = true;
     lock_acquire();
     names[slot_of(kernel)].kernel = kernel;
     TEXT_COPY(names[slot_of(kernel)].text, name);
@@ -66,7 +83,7 @@ void kernels_name_after(word function, word kernel)
 
 void kernels_forget(void)
 {
- unloads++;
+    unloads++;
     lock_acquire();
     for (int i = 0; i < LINE_LIMIT; i++)
         recent_kernels.kernels[i] = first_fault.kernels[i] = 0;

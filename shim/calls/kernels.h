@@ -20,6 +20,16 @@ static inline void kernels_note(word kernel)
                           memory_order_relaxed);
 }
 
+/* What it means that a kernel has no binary for this GPU. NCCL starts by looking up all of its
+ * kernels, some of which are only for newer GPUs. */
+enum kernel_miss {
+    MISS_FAILURE,
+    MISS_PERHAPS_PROBE, /* a failure only if no look-up succeeds after it */
+    MISS_ANSWER,
+};
+
+enum kernel_miss kernels_judge_miss(const char *name);
+
 /* The rest take the shim's lock. */
 void kernels_name(word kernel, const char *name);
 void kernels_name_after(word function, word kernel);

@@ -164,7 +164,11 @@ static void note_failure(const struct call *call, const struct inner_failure *in
 {
     enum status_class meaning = call_meaning(call);
     enum purpose purpose = call_real_purpose(call);
-    if (call_is_answered(call) || (purpose == PURPOSE_CLEANUP && process_is_exiting()))
+    enum kernel_miss miss = MISS_FAILURE;
+    if (meaning == STATUS_NO_BINARY && call->binding->row->role == ROLE_KERNEL_LOOKUP)
+        miss = kernels_judge_miss((const char *)call_argument(call, ARGUMENT_TEXT));
+    if (call_is_answered(call) || miss == MISS_ANSWER ||
+        (purpose == PURPOSE_CLEANUP && process_is_exiting()))
         return;
     if (status_is_sticky(meaning))
         kernels_note_fault(call->binding->row, call_status(call));
@@ -173,7 +177,8 @@ static void note_failure(const struct call *call, const struct inner_failure *in
     uint64_t request = pending_request(call);
     /* An allocator that is refused tries again by itself, and usually gets its way. */
     failure.is_quiet =
-        meaning == STATUS_NO_MEMORY && failure_is_allocators(&failure) && !pending_has(request);
+        miss == MISS_PERHAPS_PROBE ||
+        (meaning == STATUS_NO_MEMORY && failure_is_allocators(&failure) && !pending_has(request));
     count_failure(&failure);
     if (!status_is_sticky(meaning) && inner->rank != RANK_STICKY)
         pending_add(request, failure.incident);

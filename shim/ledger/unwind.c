@@ -4,7 +4,9 @@
 #include "base/errand.h"
 #include "base/modules.h"
 #include "base/sys.h"
+#include "calls/thread.h"
 #include "diagnosis/names.h"
+#include "ledger/walks.h"
 #include "python/interpreter.h"
 
 #include <dlfcn.h>
@@ -21,6 +23,7 @@ typedef _Unwind_Ptr address_function(struct _Unwind_Context *);
 
 static _Atomic(backtrace_function *) unwind_backtrace;
 static _Atomic(address_function *) unwind_address;
+static _Atomic(address_function *) unwind_base;
 static atomic_uint generation;
 static atomic_uintptr_t owner_cache[OWNER_CACHE_SLOTS]; /* a caller above its owner's byte */
 
@@ -33,7 +36,8 @@ static void load_unwinder(void)
         return;
     }
     unwind_address = modules_find_symbol(UNWINDER, "_Unwind_GetIP");
-    if (unwind_address)
+    unwind_base = modules_find_symbol(UNWINDER, "_Unwind_GetCFA");
+    if (unwind_address && unwind_base)
         unwind_backtrace = modules_find_symbol(UNWINDER, "_Unwind_Backtrace");
 }
 
@@ -54,6 +58,7 @@ struct walk {
     struct stack *stack;
     int skipped;
     bool found;
+    uintptr_t bases[STACK_DEPTH];
 };
 
 static _Unwind_Reason_Code take_frame(struct _Unwind_Context *context, void *argument)
@@ -61,6 +66,7 @@ static _Unwind_Reason_Code take_frame(struct _Unwind_Context *context, void *arg
     struct walk *walk = argument;
     struct stack *stack = walk->stack;
     uintptr_t address = atomic_load(&unwind_address)(context);
+    walk->bases[walk->found ? stack->depth : 0] = atomic_load(&unwind_base)(context);
     if (!walk->found) {
         walk->found = address == stack->frames[0];
         return ++walk->skipped < SKIPPED_LIMIT ? _URC_NO_REASON : _URC_END_OF_STACK;
@@ -75,10 +81,14 @@ static void capture_native(struct stack *stack, uintptr_t first)
     stack->frames[0] = first;
     stack->depth = 1;
     backtrace_function *backtrace = unwind_backtrace;
-    if (backtrace) {
+    uintptr_t here = this_thread.outer_frame;
+    if (backtrace && !walks_recall(here, stack)) {
+        struct walk walk = {.stack = stack};
         modules_begin_walk();
-        backtrace(take_frame, &(struct walk){.stack = stack});
+        backtrace(take_frame, &walk);
         modules_end_walk();
+        if (walk.found)
+            walks_remember(here, stack, walk.bases);
     }
     uint64_t hash = generation;
     for (size_t i = 0; i < stack->depth; i++)

@@ -14,7 +14,6 @@ enum {
 static const char ptx[] = ".version 7.0\n.target sm_75\n.address_size 64\n"
                           ".visible .entry nothing()\n{\nret;\n}\n";
 static CUfunction kernel;
-static size_t too_many_bytes;
 static __thread cudaStream_t stream;
 
 static void launch(void)
@@ -67,10 +66,11 @@ static void ordered(void)
     MUST(cudaFreeAsync(block, stream));
 }
 
+/* The quickest of refusals, and so the worst case. One on a full card takes 30 times as long. */
 static void handled_failure(void)
 {
     void *block;
-    if (cudaMalloc(&block, too_many_bytes) != cudaErrorMemoryAllocation)
+    if (cudaMalloc(&block, (size_t)1 << 60) != cudaErrorMemoryAllocation)
         exit(1);
     plain();
 }
@@ -149,7 +149,6 @@ static double round_ns(int thread_count)
 int main(void)
 {
     keep();
-    too_many_bytes = 2 * card_total_bytes();
     kernel = load_kernel(ptx, "nothing");
     say_ready();
     char line[100];

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import instructions
 from harness import BUILD, MIB, SHIM, Machine, execute
+from report import report
 from turns import Worker, at_work, show, take_turns
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -131,7 +132,9 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--gpu", action="store_true", help="on a real GPU")
 parser.add_argument("only", nargs="*", help="the benchmarks to run, by their functions' names")
 options = parser.parse_args()
-known = {f.__name__: f for f in ANYWHERE + ([import_torch, step] if options.gpu else [counts])}
+known = {
+    f.__name__: f for f in ANYWHERE + ([import_torch, step] if options.gpu else [counts, report])
+}
 if set(options.only) - set(known):
     parser.error(f"the benchmarks are {', '.join(known)}")
 for name in options.only or known:

@@ -40,13 +40,15 @@ unsanitized.thread := $(unsanitized.address) shim/bind/binding.c
 define sanitizer_rules
 $(BUILD)/objects/$1/%.o: %.c
 	@mkdir -p $$(@D)
-	$$(COMPILE) $$(SHIM_FLAGS) -Og $(sanitize.$1) -c -o $$@ $$<
+	$$(COMPILE) $$(SHIM_FLAGS) -Og $$(if $$(filter $$<,$(unsanitized.$1)),,$(sanitize.$1)) -c -o $$@ $$<
 
-$(HARMLESS)/$1/libcuwhy.so: $(call objects,shim,$(unsanitized.$1)) \
-    $(call objects,$1,$(filter-out $(unsanitized.$1),$(SHIM_SOURCES)))
+$(BUILD)/objects/$1/%.o: %.S
 	@mkdir -p $$(@D)
-	$$(CC) $(sanitize.$1) -shared -o $$@ $$^ -Wl,-soname,libcuwhy.so,-z,nodelete \
-	    -Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0
+	$$(COMPILE) -c -o $$@ $$<
+
+$(HARMLESS)/$1/libcuwhy.so: $(call objects,$1,$(SHIM_SOURCES))
+	@mkdir -p $$(@D)
+	$$(CC) $(sanitize.$1) -shared -o $$@ $$^ -Wl,-soname,libcuwhy.so,-z,nodelete
 
 $(HARMLESS)/churn-$1: tests/scenarios/churn.c $(HARMLESS_NEEDS)
 $(HARMLESS)/crowd-$1: tests/harmless/crowd.c $(HARMLESS_NEEDS)

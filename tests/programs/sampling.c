@@ -33,6 +33,20 @@ static bool three_to_one_ordered(void)
     return three_to_one();
 }
 
+static void keep_large(void)
+{
+    MUST(allocate(MIB));
+}
+
+/* Eight stacks of one depth, which end in the same call, each twice in a row and three times over.
+ */
+static bool twin_paths(void)
+{
+    for (unsigned turn = 0; turn < 8 * 2 * 3; turn++)
+        by_path(turn / 2, 3, keep_large);
+    return true;
+}
+
 static void outwait_sampler(void)
 {
     usleep(300000);
@@ -58,6 +72,7 @@ int main(int argc, char **argv)
     static const struct way ways[] = {
         {"three_to_one", three_to_one},
         {"three_to_one_ordered", three_to_one_ordered},
+        {"twin_paths", twin_paths},
         {"early_spike", early_spike},
         {0},
     };
