@@ -91,11 +91,23 @@ struct search {
     struct module found;
 };
 
+bool module_has_address(const struct module *module, uintptr_t address)
+{
+    if (address < module->start || address >= module->end)
+        return false;
+    for (size_t i = 0; i < module->header_count; i++) {
+        const ElfW(Phdr) *header = &module->headers[i];
+        if (header->p_type == PT_LOAD && address - module->bias - header->p_vaddr < header->p_memsz)
+            return true;
+    }
+    return false;
+}
+
 static bool has_address(const struct module *module, void *context)
 {
     struct search *search = context;
     search->found = *module;
-    return search->address >= module->start && search->address < module->end;
+    return module_has_address(module, search->address);
 }
 
 static bool has_name(const struct module *module, void *context)

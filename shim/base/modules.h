@@ -28,6 +28,8 @@ bool modules_find_name(const char *prefix, struct module *found);
 void *modules_find_symbol(const char *prefix, const char *name);
 /* Changes whenever a module is unloaded. */
 uint64_t modules_unload_count(void);
+/* Other modules may lie between start and end: the kernel leaves the loader's gaps unmapped. */
+bool module_has_address(const struct module *module, uintptr_t address);
 bool module_is_shim(const struct module *module);
 /* Differs between two libraries that were loaded at the same address. */
 uint64_t module_identity(const struct module *module);

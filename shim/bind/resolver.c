@@ -76,6 +76,15 @@ static bool is_ours(void *address)
     return modules_find_address((uintptr_t)address, &module) && module_is_shim(&module);
 }
 
+/* Leaves a dlerror for the name. A miss of RTLD_NEXT would leave none on an old glibc. */
+static void *miss(const char *name)
+{
+    static void *_Atomic libc;
+    if (!libc)
+        libc = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
+    return resolver_real_dlsym(libc ? libc : RTLD_NEXT, name);
+}
+
 /* What the look-up would have given without our exports, with dlerror to match. */
 static void *look_past_shim(void *handle, const char *name, uintptr_t caller)
 {
@@ -85,7 +94,7 @@ static void *look_past_shim(void *handle, const char *name, uintptr_t caller)
     answer = resolver_real_dlsym(RTLD_NEXT, name);
     if (!answer && handle == RTLD_DEFAULT)
         answer = resolver_in_scope_of(caller, name);
-    return answer ? answer : resolver_real_dlsym(RTLD_NEXT, name);
+    return answer ? answer : miss(name);
 }
 
 struct next_search {
@@ -104,7 +113,7 @@ static bool ends_next_search(const struct module *module, void *context)
     }
     if (search->is_past_caller)
         return module_symbol(module, search->name, NULL);
-    search->is_past_caller = search->caller >= module->start && search->caller < module->end;
+    search->is_past_caller = module_has_address(module, search->caller);
     return false;
 }
 

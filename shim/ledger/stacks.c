@@ -95,7 +95,7 @@ static uint64_t place_frames(const struct stack *stack, uint64_t *frames)
     uint64_t shown = 0;
     for (size_t i = 0; i < stack->depth; i++) {
         uintptr_t address = stack->frames[i];
-        if (!id || address < module.start || address >= module.end) {
+        if (!id || !module_has_address(&module, address)) {
             bool found = modules_find_address(address, &module);
             lock_acquire();
             id = found ? intern_module(&module) : 0;
