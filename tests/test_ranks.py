@@ -1,6 +1,7 @@
 """Live ranks on the simulated GPU, which the tests start with a launcher's variables."""
 
 import contextlib
+import os
 import signal
 import subprocess
 
@@ -68,6 +69,16 @@ def test_no_rank_is_named_for_a_strangers_memory(sim, ranks, pids):
         children[1].wait(TIMEOUT_S)
     verdict = run.report["verdict"]
     assert (verdict["cause"], verdict["holder"]) == ("other-process", None)
+
+
+def test_no_other_rank_is_named_in_place_of_a_holder_whose_trace_is_missing(sim, ranks):
+    with job(sim, ranks, "stay", "fill", "need") as (run, children):
+        children[2].wait(TIMEOUT_S)
+    (holder,) = (each for each in read_report(run.folder)["processes"] if each["rank"] == 1)
+    os.remove(holder["trace"])
+    verdict = run.report["verdict"]
+    assert (verdict["cause"], verdict["holder"]) == ("sibling-process", None)
+    assert "rank 1: no trace here" in run.text
 
 
 def test_hosts_with_one_name_and_the_same_pids_share_a_folder(sim, ranks):

@@ -48,19 +48,22 @@ static bool was_outlived(const struct rank *rank, struct event latest)
     return ended_badly(rank) ? over.at_ns < end_of(rank).at_ns : is_surely_before(over, latest);
 }
 
-static struct event latest_failed_call(const struct job *job)
+static const struct rank *last_failed_call(const struct job *job)
 {
-    struct event latest = {0};
+    const struct rank *last = NULL;
     for (const struct rank *at = job->ranks; at < job->ranks + job->rank_count; at++) {
-        if (at->failed && (!latest.rank || failure_of(at).at_ns > latest.at_ns))
-            latest = failure_of(at);
+        if (at->failed && (!last || failure_of(at).at_ns > failure_of(last).at_ns))
+            last = at;
     }
-    return latest;
+    return last;
 }
 
 static const struct rank *first_failed_call(const struct job *job)
 {
-    struct event latest = latest_failed_call(job);
+    const struct rank *last = last_failed_call(job);
+    if (!last)
+        return NULL;
+    struct event latest = failure_of(last);
     const struct rank *first = NULL;
     int best = 0;
     for (const struct rank *at = job->ranks; at < job->ranks + job->rank_count; at++) {

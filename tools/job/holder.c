@@ -90,8 +90,9 @@ static void find_holder(struct run *run)
             continue;
         int64_t bytes = has_names ? bytes_by_nvml(at, culprit, &evidence->device)
                                   : bytes_by_trace(at, &evidence->device, at_ns);
-        /* Beside a stranger that fills the card, a sibling's context is not worth a word. */
-        bool matters = culprit->root->cause == CAUSE_SIBLING_PROCESS ||
+        /* Beside a stranger, or a rank whose trace is missing, a bare context is not worth a word.
+         */
+        bool matters = (has_names && bytes >= occupancy.largest->bytes) ||
                        bytes >= evidence->device.total_bytes / TELLING_SHARE;
         if (matters && bytes > run->job.holder_bytes &&
             bytes <=
