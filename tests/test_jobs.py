@@ -202,6 +202,14 @@ def test_ranks_that_left_no_trace_are_named(tmp_path, healthy):
     assert "5       ranks 0, 3-4, 6-7: no trace here" in text_of(tmp_path)
 
 
+def test_a_rank_is_not_called_first_among_ranks_that_are_not_there(tmp_path, healthy):
+    healthy.copy(tmp_path, slurm_task(0, 3), status=1)
+    assert "first" not in text_of(tmp_path).split("\n\n")[0]
+    healthy.copy(tmp_path, slurm_task(1, 3), ended=3, status=1)
+    assert text_of(tmp_path).startswith("No verdict: rank 0 may have failed first")
+    assert job_of(tmp_path)["first"]["doubt"].startswith("the 1 rank with no trace here")
+
+
 @pytest.mark.parametrize(("status", "is_blamed"), [(1, True), (0, False)])
 def test_a_worker_belongs_to_its_rank(tmp_path, healthy, failing, status, is_blamed):
     healthy.copy(tmp_path, slurm_task(0, 2), pid=10, ended=9, status=status)

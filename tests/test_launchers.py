@@ -120,6 +120,13 @@ def test_ranks_on_mpiruns_other_hosts_join_the_run_that_started_it(sim, mpi, ran
     assert (whole["job"]["traced"], whole["job"]["hosts"]) == (4, 2)
 
 
+def test_an_srun_from_a_shell_in_slurms_terminal_is_a_launch(sim, slurm, ranks):
+    step = ["srun", "-n2", CUWHY, "run", "--keep", "failed", "--", ranks, sim.folder]
+    env = {**sim.env, "SLURM_PTY_PORT": "4000"}
+    slurm.execute([*step, "fill_and_finish", "need"], env=env, cwd=sim.folder)
+    assert read_report(sim.folder / "cuwhy-traces")["verdict"]["holder"]["rank"] == 0
+
+
 def test_an_arrays_tasks_and_their_steps_are_runs_of_their_own(sim, slurm, ranks):
     folder = sim.folder / "traces"
     step = f"srun {shlex.quote(str(CUWHY))} run -- {ranks} $(mktemp -d -p .) finish finish"

@@ -2,12 +2,13 @@
 
 import contextlib
 import os
+import pty
 import signal
 import subprocess
 
 import pytest
 from cluster import require, wait_until
-from copies import torchrun_worker
+from copies import slurm_task, torchrun_worker
 from harness import CUWHY, TIMEOUT_S, Run, execute, read_report
 from programs import build_program
 from test_deaths import cgroup  # noqa: F401 (a fixture)
@@ -79,6 +80,20 @@ def test_no_other_rank_is_named_in_place_of_a_holder_whose_trace_is_missing(sim,
     verdict = run.report["verdict"]
     assert (verdict["cause"], verdict["holder"]) == ("sibling-process", None)
     assert "rank 1: no trace here" in run.text
+
+
+def test_a_command_typed_into_slurms_terminal_waits_for_no_other_task(sim):
+    require("setsid")
+    folder = sim.new_folder()
+    env = sim.environment(None, slurm_task(0, 4, SLURM_PTY_PORT=4000))
+    for keep in ("failed", "all"):
+        words = [CUWHY, "run", "--dir", folder, "--keep", keep, "--", *sim.command(["creates"])]
+        ours, theirs = pty.openpty()
+        execute(["setsid", "--wait", "--ctty", *words], env=env, stdin=theirs)
+        os.close(ours)
+        os.close(theirs)
+    assert len(list(folder.iterdir())) == 1
+    assert read_report(folder)["runs"][0]["job"] is None
 
 
 def test_hosts_with_one_name_and_the_same_pids_share_a_folder(sim, ranks):

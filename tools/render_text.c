@@ -135,6 +135,20 @@ static void show_process(struct page *page, const struct process *process, bool 
     render_libraries(page, process);
 }
 
+/* What the verdict above has not told. One without a cause needs all its evidence. */
+static void show_root_briefly(struct page *page, const struct run *run, const struct process *lead)
+{
+    const struct finding *finding = process_judge(lead, lead->root);
+    if (lead != run->culprit || finding->verdict.cause == CAUSE_UNDETERMINED ||
+        finding->evidence.fault.kernel_count > 0)
+        return render_incident(page, lead, lead->root, FRAMES_SHOWN);
+    for (const char *line = finding->verdict.detail; line; line = text_next_line(line))
+        block_line(&page->block, line == finding->verdict.detail ? "why" : "", "%.*s",
+                   (int)strcspn(line, "\n"), line);
+    block_line(&page->block, "args", "%s", finding->evidence.arguments);
+    block_device(&page->block, &finding->evidence);
+}
+
 /* Of a large job: the first failure, and the memory that explains it. */
 static void show_essence(struct page *page, const struct run *run)
 {
@@ -145,7 +159,7 @@ static void show_essence(struct page *page, const struct run *run)
             job->oddity_count ? job->oddities[0].rank->process : job->groups[0].ranks[0]->process;
     show_heading(page, lead, false);
     if (lead->root)
-        render_incident(page, lead, lead->root, FRAMES_SHOWN);
+        show_root_briefly(page, run, lead);
     if (job->holder) {
         char who[160];
         render_process_name(job->holder, who, sizeof(who));

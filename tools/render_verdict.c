@@ -39,7 +39,7 @@ const char *render_why_no_verdict(const struct run *run)
 {
     static char words[160];
     const struct rank *first = run->job.first;
-    if (first && !first->failed) {
+    if (first && !first->failed && job_has_rivals(&run->job)) {
         TEXT_SET(words, "rank %" PRId64 " %s first, and not by a failed CUDA call", first->number,
                  run->job.doubt[0] ? "may have failed" : "failed");
         return words;
@@ -153,7 +153,7 @@ void render_verdict(struct page *page, const struct run *run, bool first)
     if (is_about_own_memory(finding->verdict.cause))
         render_top_site(page, process, process->root);
     job_print_first(page, &run->job);
-    bool is_named = run->job.first && run->job.has_numbers;
+    bool is_named = run->job.first && job_has_rivals(&run->job);
     block_line(&page->block, "call", "%s failed with %s%s%s", finding->evidence.call.name,
                finding->evidence.call.status, is_named ? "" : " in ", is_named ? "" : who);
     render_stack(page, process, "at", finding->evidence.site.stack, 1);

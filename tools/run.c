@@ -29,6 +29,7 @@ static void print_help(void)
          "\nExamples:\n"
          "  cuwhy run -- python train.py --epochs 3\n"
          "  cuwhy run --retry --wait 10m -- python train.py\n"
+         "  srun cuwhy run -- python train.py\n"
          "  cuwhy run --dir /scratch/traces --keep failed -- ./caffe train");
 }
 

@@ -76,7 +76,6 @@ static const char launcher_variables[][28] = {
     "SLURM_SRUN_COMM_PORT",
     "SLURM_RESTART_COUNT",
     "SLURM_STEP_NUM_TASKS",
-    "SLURM_PTY_PORT",
     "SLURM_ARRAY_JOB_ID",
     "SLURM_ARRAY_TASK_ID",
 };
@@ -155,6 +154,8 @@ void gather_process(struct process_record *process, struct scratch *scratch)
     gather_variables(process->variables, &process->variable_count);
     for (size_t i = 0; i < COUNT_OF(launcher_variables); i++)
         add_variable(launcher_variables[i], process->variables, &process->variable_count);
+    if (getenv("SLURM_PTY_PORT") && gather_has_terminal(scratch))
+        add_variable("SLURM_PTY_PORT", process->variables, &process->variable_count);
     const char *run = secure_getenv(RUN_ID_VARIABLE);
     if (run && run[0])
         TEXT_COPY(process->run, run);

@@ -27,6 +27,12 @@ static bool read_stat(int64_t pid, struct process_stat *stat, struct scratch *sc
     return gather_proc_file(pid, "stat", scratch) > 0 && procfs_parse_stat(scratch->text, stat);
 }
 
+bool gather_has_terminal(struct scratch *scratch)
+{
+    struct process_stat stat;
+    return read_stat(getpid(), &stat, scratch) && stat.terminal > 0;
+}
+
 /* In pieces: a cluster's modules fill more than the scratch, and launchers add theirs at the end.
  */
 void gather_each_variable(int64_t pid, struct scratch *scratch,

@@ -147,7 +147,7 @@ static void doubt_unseen_ends(struct job *job, int64_t before_ns)
                  process->record.started_ns + process->last_ns < before_ns;
     }
     if (count)
-        TEXT_JOIN(job->doubt, ". ",
+        TEXT_JOIN(job->doubt, "; and ",
                   "nobody saw when or how %zu other rank%s ended, so a crash there may have come "
                   "first",
                   count, PLURAL(count));
@@ -157,10 +157,19 @@ static void doubt_long_pause(struct job *job)
 {
     const struct rank *ended = first_to_end(job, false);
     if (ended && !ended_badly(job->first) && was_outlived(job->first, end_of(ended)))
-        TEXT_JOIN(job->doubt, ". ",
+        TEXT_JOIN(job->doubt, "; and ",
                   "the first to end was rank %" PRId64 ", %s later: it may have waited in vain, or "
                   "had a reason of its own",
                   ended->number, DURATION(end_of(ended).at_ns - failure_of(job->first).at_ns));
+}
+
+static void doubt_missing_ranks(struct job *job)
+{
+    int64_t count = job_missing_count(job);
+    if (count > 0)
+        TEXT_JOIN(job->doubt, "; and ",
+                  "the %" PRId64 " rank%s with no trace here may have failed earlier", count,
+                  PLURAL(count));
 }
 
 static const struct rank *rank_of(const struct job *job, const struct process *process)
@@ -190,6 +199,7 @@ void job_find_first(struct run *run)
     if (!job->first)
         return;
     doubt_clocks(job);
+    doubt_missing_ranks(job);
     if (job->first->failed)
         doubt_long_pause(job);
     else

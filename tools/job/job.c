@@ -128,6 +128,11 @@ bool job_is_many(const struct job *job)
     return job->rank_count > 1 || job->has_numbers;
 }
 
+bool job_has_rivals(const struct job *job)
+{
+    return job->has_numbers && job->rank_count > 1;
+}
+
 void job_free(struct job *job)
 {
     free(job->ranks);

@@ -62,7 +62,7 @@ struct job {
     const struct process *retried; /* the first to fail before torchrun restarted its ranks */
 
     const struct rank *first; /* to fail; NULL if none did, or none can be told */
-    char doubt[320];          /* why another may have been first; empty if it is certain */
+    char doubt[512];          /* why another may have been first; empty if it is certain */
     /* Another process of the run, if it held much of the GPU that the culprit found full. */
     const struct process *holder;
     const struct device *holder_device; /* that GPU in its trace; may be NULL */
@@ -81,6 +81,9 @@ void job_judge(struct run *run);
 void job_free(struct job *job);
 /* Whether there is more to tell than of one process. */
 bool job_is_many(const struct job *job);
+
+/* Whether it has ranks to tell apart: naming one trace of a job gives only one. */
+bool job_has_rivals(const struct job *job);
 
 /* words.c */
 const char *fate_id(enum fate fate);

@@ -1,6 +1,7 @@
 #include "job/place.h"
 
 #include "diagnosis/names.h"
+#include "evidence/kin.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -53,12 +54,19 @@ static bool is_under_mpirun(const struct process_record *record)
     return KNOWN(number_of(record, "OMPI_COMM_WORLD_RANK"));
 }
 
-/* What is typed into `srun --pty bash` has a task's variables too, and is no part of a launch. */
+/* What is typed into `srun --pty bash` has a task's variables too, and is no part of a launch. A
+ * trace has that variable only from a process with a terminal. */
+static bool is_in_slurms_terminal(const struct process_record *record)
+{
+    static struct scratch scratch;
+    return text_of(record, "SLURM_PTY_PORT")[0] && (record || gather_has_terminal(&scratch));
+}
+
 static bool is_under_srun(const struct process_record *record)
 {
     int64_t step = number_of(record, "SLURM_STEP_ID");
     return text_of(record, "SLURM_JOB_ID")[0] && KNOWN(step) && step < SLURM_FIRST_SPECIAL_STEP &&
-           !text_of(record, "SLURM_PTY_PORT")[0];
+           !is_in_slurms_terminal(record);
 }
 
 static void read_numbers(const struct process_record *record, struct place *place)

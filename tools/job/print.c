@@ -13,7 +13,7 @@ void job_print_first(struct page *page, const struct job *job)
 {
     struct block *block = &page->block;
     const struct rank *first = job->first;
-    if (!first || !job->has_numbers)
+    if (!first || !job_has_rivals(job))
         return;
     const char *hedge = job->doubt[0] ? "perhaps " : "";
     if (first->failed && first->failed != first->process)
@@ -74,8 +74,7 @@ static void print_groups(struct page *page, const struct job *job, bool everythi
     TEXT_SET(count, "%" PRId64, job_missing_count(job));
     if (job_missing_count(job) > 0)
         block_line(&page->block, count,
-                   "%s: no trace here (no CUDA call, no shim, another folder, or removed), so the "
-                   "job's cause may lie there",
+                   "%s: no trace here (no CUDA call, no shim, another folder, or removed)",
                    job_name_missing(job, everything ? LONGEST_LIST : LIST_LENGTH).text);
 }
 
