@@ -1,11 +1,12 @@
 """Unmodified TensorFlows over the simulated GPU, whose handles cost what was measured."""
 
+import json
 import re
 from pathlib import Path
 
 import harness
 import pytest
-from harness import CUWHY, MIB, SIM, Machine, Run, execute, finish
+from harness import CUWHY, MIB, SIM, Machine, Run, cuwhy, execute, finish
 from native import build, dynamic_symbols
 from software import TENSORFLOWS
 
@@ -118,6 +119,8 @@ def test_by_default_it_has_room_and_cuwhy_is_silent(tensorflow, sim):
 def test_a_high_fraction_is_own_pool_and_each_fix_that_is_given_works(tensorflow, sim):
     alone = tensorflow.run(sim, *tensorflow.starving, shim=False)
     assert_it_prints_its_usual_errors(alone)
+    explained = json.loads(cuwhy("explain", "--json", input=alone.err).stdout)
+    assert explained["candidates"][0]["cause"] == "own-pool"
     run = tensorflow.run(sim, *tensorflow.starving)
     assert_it_prints_its_usual_errors(run)
     assert (run.status, run.out) == (alone.status, alone.out)
@@ -139,7 +142,7 @@ def test_a_high_fraction_is_own_pool_and_each_fix_that_is_given_works(tensorflow
 
 def test_retry_with_headroom_keeps_room_for_both_handles(tensorflow, sim):
     folder = sim.new_folder()
-    command = [CUWHY, "run", "--dir", folder, "--retry", "--headroom", "512M", "--"]
+    command = [CUWHY, "run", "--dir", folder, "--retry", "--headroom", "1G", "--"]
     done = execute(
         [*command, *tensorflow.words, *tensorflow.starving],
         env=sim.environment(None, tensorflow.variables),
