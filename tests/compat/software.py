@@ -18,6 +18,13 @@ CACHE = Path(os.environ.get("COMPAT_CACHE") or USER_CACHE / "cuwhy-compat").abso
 TOOLS = ("micromamba", "pip")
 
 
+def run_quietly(*command):
+    """Shows the output only on failure. micromamba's own --quiet hides its errors too."""
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
+    if done.returncode != 0:
+        raise OSError(f"{command[0]} failed:\n{done.stdout.decode(errors='replace')}")
+
+
 @dataclass(frozen=True)
 class Stack:
     """What is installed together, in one folder: conda-forge's packages, then PyPI's."""
@@ -73,15 +80,13 @@ class Stack:
     def install(self):
         shutil.rmtree(self.folder, ignore_errors=True)
         if self.conda:
-            create = ["micromamba", "create", "--yes", "--quiet", "--root-prefix", CACHE / "mamba"]
+            create = ["micromamba", "create", "--yes", "--root-prefix", CACHE / "mamba"]
             channel = ["--override-channels", "--channel", "conda-forge"]
-            subprocess.run([*create, *channel, "--prefix", self.folder, *self.conda], check=True)
+            run_quietly(*create, *channel, "--prefix", self.folder, *self.conda)
         if self.pypi:
             pip = [self.python, "-I", "-m", "pip"] if self.conda else ["pip"]
             place = [] if self.conda else ["--no-deps", "--target", self.folder]
-            quiet = ["--quiet", "--disable-pip-version-check", "--no-warn-script-location"]
-            options = ["--no-cache-dir", "--no-compile", *quiet, *place]
-            subprocess.run([*pip, "install", *options, *self.pypi], check=True)
+            run_quietly(*pip, "install", "--no-cache-dir", "--no-compile", *place, *self.pypi)
         self.receipt.write_text(json.dumps([self.conda, self.pypi]))
 
 
@@ -142,7 +147,10 @@ def install(stack):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not stack.installed:
             print(f"Installing {stack.name} in {stack.folder}", flush=True)
-            stack.install()
+            try:
+                stack.install()
+            except OSError as error:
+                sys.exit(f"{stack.name} was not installed; the next run tries again. {error}")
 
 
 def print_versions():
@@ -161,10 +169,7 @@ def main(names):
     if missing:
         check_this_machine()
     for stack in missing:
-        try:
-            install(stack)
-        except (OSError, subprocess.CalledProcessError) as error:
-            sys.exit(f"{stack.name} was not installed, and the next run will try again: {error}")
+        install(stack)
 
 
 if __name__ == "__main__":
