@@ -12,8 +12,11 @@ $(UNIT_TESTS): $(BUILD)/unit/%: $(BUILD)/objects/tools/tests/unit/%.o $(UNIT_OBJ
 test-programs: all scenarios $(UNIT_TESTS)
 gpu-programs: all gpu-scenarios
 
+# Side by side, where pytest-xdist is installed. More than a few at once gain little.
+SIDE_BY_SIDE = $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo -n auto --maxprocesses 8)
+
 test: test-programs
-	BUILD=$(BUILD) $(PYTHON) -m pytest -q -rs $(PYTEST_FLAGS)
+	BUILD=$(BUILD) $(PYTHON) -m pytest -q -rs $(SIDE_BY_SIDE) $(PYTEST_FLAGS)
 
 test-gpu: gpu-programs
 	BUILD=$(BUILD) $(PYTHON) -m pytest -q -rs --gpu $(PYTEST_FLAGS)

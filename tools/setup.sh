@@ -1,11 +1,23 @@
 #!/bin/sh
 # Installs what building and testing need, on Debian and Ubuntu. Elsewhere it names the packages.
-# With --lint, also what `make lint` needs.
+# With --lint, also what `make lint` needs. With --all, also the programs without which some tests
+# are skipped; those bring a browser and Slurm's daemons.
 set -eu
 
 packages="gcc g++ binutils libc6-dev libdw-dev libelf-dev zlib1g-dev liblzma-dev libbz2-dev
 libzstd-dev libjansson-dev libcmocka-dev python3 python3-pytest python3-pytest-xdist scdoc"
-[ "${1-}" != --lint ] || packages="$packages clang-format clang-tidy python3-venv"
+linters="clang-format clang-tidy python3-venv"
+others="clang libclang-rt-dev valgrind chromium libdevel-nytprof-perl openmpi-bin slurmctld slurmd
+slurm-client munge iproute2 zsh bash-completion pkg-config"
+case "${1-}" in
+"") ;;
+--lint) packages="$packages $linters" ;;
+--all) packages="$packages $linters $others" ;;
+*)
+    echo "usage: $0 [--lint | --all]" >&2
+    exit 2
+    ;;
+esac
 
 if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
     cat <<END
@@ -14,10 +26,6 @@ development packages of elfutils (libdw, libelf), zlib, xz, bzip2, zstd and Jans
 cmocka and pytest. On Fedora:
 
     dnf install gcc gcc-c++ elfutils-devel jansson-devel libcmocka-devel python3-pytest
-
-Where there are no static libraries, link the command with the shared ones:
-
-    make TOOL_LIBRARIES='-ljansson -ldw -lstdc++ -ldl -pthread'
 END
     exit 0
 fi
