@@ -266,6 +266,17 @@ def test_runs_stay_apart_and_the_table_sorts(show, training, tmp_path):
     assert [row[4] for row in rows(page, "#ranks")] == ["9 GiB", "2 GiB", "1 GiB"]
 
 
+def test_more_runs_than_fit_are_counted_and_the_failed_one_is_kept(show, training, tmp_path):
+    for pid in range(1024):
+        trace = Trace(pid, "<" * 70, run=str(pid), late_ns=(pid + 1) * 3600 * SECOND)
+        trace.save(tmp_path / f"{'<' * 200}{pid}.cuwhy")
+    page = show(tmp_path)
+    assert (tmp_path / "page.html").stat().st_size < SIZE_LIMIT
+    assert page.text(".heaviest code") == "train.py:41 in step"
+    unlisted = int(re.search(r"(\d+) are not listed", page.text("#left-out"))[1])
+    assert len(page.texts("#run option")) + unlisted == 1025
+
+
 def test_a_full_size_trace_fits_and_keeps_its_totals(show, tmp_path):
     trace = Trace()
     lines = [("/code/" + "<" * 200 + ".py", f"{'<' * 100}{line}", line) for line in range(3000)]

@@ -13,7 +13,7 @@ static size_t thin(struct moment *moments, size_t count, size_t limit)
 {
     if (count <= limit)
         return count;
-    size_t group = (2 * count + limit - 1) / limit;
+    size_t group = count / (size_t)max_of((int64_t)limit / 2, 1) + 1;
     size_t kept = 0;
     for (size_t first = 0; first < count; first += group) {
         size_t last = (first + group < count ? first + group : count) - 1;

@@ -11,15 +11,16 @@
 static void choose_incidents(struct detail *detail)
 {
     const struct process *process = detail->process;
+    detail->incidents = allocate(detail->limits.incidents * sizeof(const struct incident *));
     if (process->root)
-        *APPEND(detail->incidents, detail->incident_count) = process->root;
+        detail->incidents[detail->incident_count++] = process->root;
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < process->incident_count; i++) {
             const struct incident *incident = &process->incidents[i];
             bool stood = incident_outcome(incident) == OUTCOME_FAILED;
             if (incident != process->root && stood == (pass == 0) &&
                 detail->incident_count < detail->limits.incidents)
-                *APPEND(detail->incidents, detail->incident_count) = incident;
+                detail->incidents[detail->incident_count++] = incident;
         }
     }
 }
@@ -30,7 +31,7 @@ static void choose_incidents(struct detail *detail)
 static json_t *card_json(const struct evidence *evidence)
 {
     const struct device_evidence *device = &evidence->device;
-    if (!KNOWN(device->free_bytes) || device->total_bytes <= 0)
+    if (!KNOWN(device->ordinal) || !KNOWN(device->free_bytes) || device->total_bytes <= 0)
         return json_null();
     struct occupancy occupancy = occupancy_of(evidence);
     return JSON_OBJECT(
@@ -55,7 +56,7 @@ static json_t *incident_json(struct detail *detail, const struct incident *incid
                                                                     : evidence->time_ns;
     return JSON_OBJECT(
         "id", json_known((int64_t)tally->id),
-        "call", json_text(evidence->call.name),
+        "call", json_text(evidence->call.name[0] ? evidence->call.name : "an unnamed call"),
         "status", json_text(evidence->call.status),
         "cause", json_text(cause_id(incident->cause)),
         "outcome", json_text(outcome_name(incident_outcome(incident))),

@@ -38,7 +38,7 @@ json_t *summary_of_run(const struct run *run);
 json_t *summary_of_process(const struct run *run, const struct process *process);
 /* How early the process gets its row and its details: 0 for the one that the page opens with. */
 int summary_priority(const struct run *run, const struct process *process);
-#define PRIORITY_COUNT 4
+#define PRIORITY_COUNT 5
 
 /* detail.c */
 json_t *detail_of(const struct run *run, const struct process *process,

@@ -8,9 +8,9 @@
 /* clang-format off */
 #define FILE_TEXT(name) ".incbin \"tools/html/page/" name "\"\n"
 #define EMBED(symbol, files) \
-    __asm__(".pushsection .rodata\n.global " #symbol "\n" #symbol ":\n" files ".byte 0\n.popsection"); \
-    extern const char symbol[]
+    __asm__(".pushsection .rodata\n.global " #symbol "\n" #symbol ":\n" files ".byte 0\n.popsection")
 
+extern const char html_head[], html_style[], html_script[];
 EMBED(html_head, FILE_TEXT("head.html"));
 EMBED(html_style, FILE_TEXT("theme.css") FILE_TEXT("page.css") FILE_TEXT("sections.css")
       FILE_TEXT("charts.css") FILE_TEXT("narrow.css"));

@@ -54,7 +54,7 @@ int summary_priority(const struct run *run, const struct process *process)
         if (run->job.groups[i].ranks[0]->process == process)
             return 2;
     }
-    return 3;
+    return process->root ? 3 : 4;
 }
 
 static const struct device *fullest_device(const struct process *process)
