@@ -3,6 +3,7 @@
 import json
 import re
 
+import crafted
 import pytest
 from harness import GIB, MIB, ROOT, cuwhy, read_report
 from viewers import traces
@@ -155,6 +156,15 @@ def test_the_flame_graph_has_each_moment_and_is_searched_and_zoomed_by_keyboard(
     assert page.text("#found") == "No match"
     page.press("Escape", "Tab", " ")
     assert "module.py:1500 in _call_impl" in page.texts(".frame span")
+
+
+def test_a_tensor_from_a_stream_ordered_pool_is_not_said_to_have_grown_a_cache(show, tmp_path):
+    trace = crafted.Trace()
+    trace.allocate(2 * GIB, kind=crafted.POOL)
+    trace.allocate(GIB, trace.stack(("/code/a.py", "f", 3)), kind=crafted.POOLED, bits=20)
+    page = show(trace.save(tmp_path / "pool.cuwhy"))
+    assert ["a.py:3 in f", "PyTorch", "about 1 GiB", "50%", ""] in rows(page, "#lines")
+    assert "cache" not in page.text("#lines")
 
 
 def test_only_a_measured_neighbour_is_called_one(sim, show, tmp_path):

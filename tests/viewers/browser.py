@@ -16,6 +16,7 @@ FLAGS = [
     "--no-sandbox",  # which root and most containers can't have
     "--no-first-run",
     "--disable-gpu",
+    "--disable-lcd-text",
     "--disable-extensions",
     "--disable-background-networking",
     "--disable-component-update",

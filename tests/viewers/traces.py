@@ -1,10 +1,10 @@
-"""Traces written from the format's description, for what no scenario gives: exact times and sizes,
-any bytes in any text, and jobs of any size."""
+"""Traces for what no scenario gives: exact times, several cards, neighbours, any bytes in any text,
+and jobs of any size."""
 
 import struct
 
+from crafted import fields, record
 from harness import GIB, MIB
-from test_trace import HEADER_BYTES, seal
 
 PROGRAM, CUBLAS, CUDNN, PYTORCH = range(4)
 SECOND = 10**9
@@ -12,27 +12,9 @@ STARTED_NS = 1_750_000_000 * SECOND
 TORCH = "/venv/lib/python3.12/site-packages/torch/nn/modules/"
 
 
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def fields(tags):
-    """A dictionary nests, and a list repeats its tag."""
-    data = b""
-    for tag, values in tags.items():
-        for value in values if isinstance(values, list) else [values]:
-            if isinstance(value, int):
-                data += varint(tag << 1) + varint(value)
-                continue
-            body = fields(value) if isinstance(value, dict) else value
-            body = body.encode() if isinstance(body, str) else body
-            data += varint(tag << 1 | 1) + varint(len(body)) + body
-    return data
-
-
 class Trace:
     def __init__(self, pid=100, host="node", command="python train.py", variables=(), **more):
-        self.data = bytearray(b"\x89CUWHY\r\n" + struct.pack("<4I", 1, HEADER_BYTES, 0, 0))
+        self.data = bytearray(b"\x89CUWHY\r\n" + struct.pack("<4I", 1, 24, 0, 0))
         self.pid, self.now, self.stacks, self.incidents = pid, 0, 0, 0
         self.lines, self.held, self.totals = {}, {}, {}
         started = STARTED_NS + more.get("late_ns", 0)
@@ -41,7 +23,7 @@ class Trace:
         self.add(15, {1: 64 * GIB, 2: 60 * GIB, 20: 1024})
 
     def add(self, kind, payload):
-        self.data += seal(kind, fields(payload) if isinstance(payload, dict) else payload)
+        self.data += record(kind, payload)
 
     def device(self, ordinal=0, name="Card", total=16 * GIB, uuid=None):
         self.totals[ordinal] = total

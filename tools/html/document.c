@@ -134,10 +134,8 @@ static json_t *owners_json(void)
 {
     json_t *owners = json_array();
     for (int owner = 0; owner < OWNER_COUNT; owner++)
-        json_array_append_new(owners,
-                              JSON_OBJECT("id", json_text(owner_id(owner)), "name",
-                                          json_text(owner_name(owner)), "caches",
-                                          json_boolean(owner_allocator(owner) != ALLOCATOR_NONE)));
+        json_array_append_new(owners, JSON_OBJECT("id", json_text(owner_id(owner)), "name",
+                                                  json_text(owner_name(owner))));
     return owners;
 }
 

@@ -85,10 +85,10 @@ static json_t *moment_json(struct detail *detail, const char *name, int64_t inci
     int64_t more_bytes = holdings.total_bytes;
     for (size_t i = 0; i < holdings.count && i < detail->limits.sites; i++) {
         const struct holding *site = &holdings.sites[i];
-        json_array_append_new(sites, json_pack("[ooooi]",
+        json_array_append_new(sites, json_pack("[ooooii]",
             sites_stack(detail, site->stack),
             json_known(site->owner < OWNER_COUNT ? site->owner : UNKNOWN),
-            json_known(site->bytes), json_known(site->blocks), site->is_estimate));
+            json_known(site->bytes), json_known(site->blocks), site->is_estimate, site->is_cached));
         more_bytes -= site->bytes;
     }
     json_t *moment = JSON_OBJECT(

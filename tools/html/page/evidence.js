@@ -60,7 +60,7 @@ function heaviestPanel(line) {
         "div.heaviest",
         html(
             "h3",
-            line.owner.caches
+            line.cached
                 ? `The line that grew ${line.owner.name}'s cache most`
                 : "The line that held the most",
         ),

@@ -1,6 +1,6 @@
 // What held the memory at one moment: the lines that asked for it, and the flame graph.
 
-const LINES_SHOWN = 6;
+const LINES_SHOWN = 5;
 const NO_OWNER = { id: "none", name: "any" };
 
 function momentName(moment, detail) {
@@ -9,12 +9,13 @@ function momentName(moment, detail) {
 }
 
 function sitesOf(detail, moment) {
-    return moment.sites.map(([stack, owner, bytes, blocks, estimated]) => ({
+    return moment.sites.map(([stack, owner, bytes, blocks, estimated, cached]) => ({
         stack,
         owner: report.owners[owner] ?? NO_OWNER,
         bytes,
         blocks,
         estimated: Boolean(estimated),
+        cached: Boolean(cached),
         lead: leadOf(detail, stack),
     }));
 }
@@ -29,6 +30,7 @@ function linesOf(detail, moment) {
         line.blocks =
             line.blocks === null || site.blocks === null ? null : line.blocks + site.blocks;
         line.estimated ||= site.estimated;
+        line.cached ||= site.cached;
         lines.set(key, line);
     }
     return [...lines.values()].sort((a, b) => b.bytes - a.bytes);
@@ -150,7 +152,7 @@ class Holders {
 
     drawLines(limit) {
         const lines = linesOf(this.detail, this.moment);
-        const cache = lines.find((line) => line.lead && line.owner.caches);
+        const cache = lines.find((line) => line.lead && line.cached);
         const showAll = () => {
             this.drawLines(Infinity);
             this.lines.querySelectorAll("tbody tr")[limit].querySelector("button")?.focus();
