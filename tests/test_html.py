@@ -163,6 +163,8 @@ def test_a_tensor_from_a_stream_ordered_pool_is_not_said_to_have_grown_a_cache(s
     trace.allocate(2 * GIB, kind=crafted.POOL)
     trace.allocate(GIB, trace.stack(("/code/a.py", "f", 3)), kind=crafted.POOLED, bits=20)
     page = show(trace.save(tmp_path / "pool.cuwhy"))
+    page.tab_to("#moment")
+    page.press("End")
     assert ["a.py:3 in f", "PyTorch", "about 1 GiB", "50%", ""] in rows(page, "#lines")
     assert "cache" not in page.text("#lines")
 

@@ -38,7 +38,7 @@ function linesOf(detail, moment) {
 
 const lineBytes = (line) => `${line.estimated ? "about " : ""}${bytesText(line.bytes)}`;
 const cacheNote = (owner) =>
-    `${owner.name} keeps what is freed in a cache, so this is the line that made the cache grow. What lies there now may have been asked for elsewhere.`;
+    `${owner.name} keeps what is freed in a cache, so its lines here are those that made the cache grow. What lies there now may have been asked for elsewhere.`;
 
 class Holders {
     constructor(detail, device) {
