@@ -37,7 +37,7 @@ SHIM_FLAGS += $(if $(findstring aarch64,$(shell $(CC) -dumpmachine 2>&1)),-mbran
 
 # With GCC, inlining across files takes a sixth off the cost of an allocation.
 # It then takes strnlen's bound for a length.
-LTO_FLAGS := -flto -flto-partition=none -Wno-stringop-overread
+LTO_FLAGS := -flto -flto-partition=none -fpeel-loops -Wno-stringop-overread
 ifeq ($(origin SHIM_LTO),undefined)
 SHIM_LTO := $(shell $(CC) $(LTO_FLAGS) -Werror -shared -x c /dev/null -o /dev/null 2>/dev/null && \
     echo $(LTO_FLAGS))

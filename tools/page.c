@@ -30,11 +30,6 @@ void page_open(struct page *page, FILE *out, size_t width)
         (struct block){page->text, sizeof(page->text), log_colour_suits(fileno(out)), width};
 }
 
-static bool is_unit(const char *word)
-{
-    return word[0] && word[1] == 'i' && word[2] == 'B';
-}
-
 /* The bytes of a line that fit in `room` columns: up to a blank, or else past a slash, or else all
  * that do. Colours take none. From U+1000 on, a character may be wide, and counts as that. */
 static size_t fitting_bytes(const char *line, size_t length, size_t room)
@@ -48,7 +43,7 @@ static size_t fitting_bytes(const char *line, size_t length, size_t room)
             at += strcspn(line + at, "m\n");
             continue;
         }
-        if (byte == ' ' && at > indent && !is_unit(line + at + 1))
+        if (byte == ' ' && at > indent && !text_is_unit(line + at + 1))
             blank = at;
         used += byte > 0xe0 ? 2 : (byte & 0xc0) != 0x80;
         /* A break that leaves only a label on the line gains nothing. */

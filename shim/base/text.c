@@ -79,6 +79,11 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= tail && strcmp(text + length - tail, suffix) == 0;
 }
 
+bool text_is_unit(const char *word)
+{
+    return word[0] && word[1] == 'i' && word[2] == 'B';
+}
+
 const char *text_base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

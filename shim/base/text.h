@@ -42,6 +42,8 @@ void text_clean(char *text);
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+/* Whether a word such as "GiB" begins here, which must stay on its number's line. */
+bool text_is_unit(const char *word);
 const char *text_base_name(const char *path);
 /* The start of the next line, or NULL after the last. */
 const char *text_next_line(const char *line);

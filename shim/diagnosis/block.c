@@ -22,7 +22,7 @@ static size_t fitting_length(const char *text, size_t room)
         return length;
     size_t indent = strspn(text, " ");
     size_t cut = room;
-    while (cut > indent && text[cut] != ' ')
+    while (cut > indent && (text[cut] != ' ' || text_is_unit(text + cut + 1)))
         cut--;
     return cut > indent ? cut : indent + strcspn(text + indent, " ");
 }

@@ -112,12 +112,8 @@ static void unmap_window(struct trace_file *file)
 /* By writing zeros, not by fallocate: the pages are then in the cache, and cheaper to fault in. */
 static bool reserve(int fd, int64_t start, int64_t end)
 {
-    static char zeros[64 * KIB];
-    for (; start < end; start += sizeof(zeros)) {
-        if (!sys_write(fd, zeros, min_of(sizeof(zeros), end - start), start))
-            return false;
-    }
-    return true;
+    static char zeros[WINDOW_BYTES]; /* only ever read, so it takes no memory */
+    return sys_write(fd, zeros, end - start, start);
 }
 
 static void move_window(struct trace_file *file, int fd, size_t bytes)

@@ -1,6 +1,7 @@
 """A training loop that keeps each step's similarities for later, until the card is full."""
 
 import torch
+import torch._dynamo  # the optimizer would take seconds over this, once CUDA has started
 from torch import nn
 
 BATCH, WIDTH, FEATURES, CLASSES = 2048, 4096, 128, 1000
