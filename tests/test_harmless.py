@@ -48,7 +48,17 @@ def test_a_signal_that_the_program_has_pending_stays_so(sim, awkward):
 @pytest.mark.parametrize("when", ["before", "after"])
 @pytest.mark.parametrize("log", ["stderr", "/dev/stderr", "/proc/none/log"])
 @pytest.mark.parametrize(
-    "way", ["opens", "opens_cloexec", "opens_twice", "opens_and_dups", "saves_and_opens", "socket"]
+    "way",
+    [
+        "opens",
+        "opens_cloexec",
+        "opens_twice",
+        "opens_and_dups",
+        "saves_and_opens",
+        "closes_stream_and_opens",
+        "buffers_and_opens",
+        "socket",
+    ],
 )
 def test_a_file_that_takes_a_closed_stderrs_number_gets_no_message(sim, way, log, when):
     run = sim.run(PROGRAMS / "redirects", way, when, CUWHY_LOG=log, CUWHY_KEEP="nonsense")
@@ -62,11 +72,32 @@ def test_a_file_gets_no_message_where_the_program_started_without_stderr(sim):
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
-@pytest.mark.parametrize("way", ["as_python", "as_a_daemon", "captures", "captures_by_pipe"])
+@pytest.mark.parametrize(
+    "way", ["as_python", "as_a_daemon", "captures", "captures_by_pipe", "reopens"]
+)
 def test_a_redirection_on_purpose_gets_the_messages(sim, way, when):
     run = sim.run(PROGRAMS / "redirects", way, when)
     assert (run.status, run.err) == (0, "")
     assert REFUSAL in run.out
+
+
+def test_in_doubt_the_messages_go_to_the_stderr_that_was_put_aside(sim):
+    run = sim.run(PROGRAMS / "redirects", "saves_and_leaves_no_sign", "before")
+    assert (run.status, run.out) == (0, "")
+    assert REFUSAL in run.err
+
+
+def test_in_doubt_the_messages_go_to_a_stdout_that_was_the_stderr_too(sim):
+    command = (PROGRAMS / "redirects", "leaves_no_sign", "before")
+    assert sim.run("sh", "-c", 'exec "$@" >log 2>&1', "-", *command).status == 0
+    assert REFUSAL in (sim.folder / "log").read_text()
+    assert (sim.folder / "own").read_text() == ""
+
+
+@pytest.mark.parametrize("way", ["silences", "leaves_no_sign"])
+def test_no_message_goes_round_dev_null_or_to_another_stdout(sim, way):
+    run = sim.run(PROGRAMS / "redirects", way, "before")
+    assert (run.status, run.out, run.err) == (0, "", "")
 
 
 def test_the_shells_redirection_gets_the_messages(sim):

@@ -13,6 +13,8 @@
 
 /* Redirections are set up early, and so get low numbers. */
 #define SEARCHED_FDS 1024
+/* glibc's _IO_TIED_PUT_GET, which the standard streams start without. */
+#define STREAM_WAS_OPENED 0x400
 
 static struct owned_fd first_stderr; /* its number is 0 if the process started without a stderr */
 static atomic_bool is_stderr_noted;
@@ -92,22 +94,47 @@ static bool is_redirected(const struct stat *status)
     return has_source && has_kept_old;
 }
 
+/* freopen leaves no mark on the descriptor either, but does on the stream. */
+static bool is_reopened(void)
+{
+    return stderr && stderr->_fileno == STDERR_FILENO && stderr->_flags & STREAM_WAS_OPENED;
+}
+
+/* Another descriptor of the first stderr, or -1. The inode of a plain file that was deleted may be
+ * one of the program's by now, so for those only stdout counts. */
+static int find_first_stderr(void)
+{
+    if (was_first_stderr(STDOUT_FILENO))
+        return STDOUT_FILENO;
+    for (int fd = STDERR_FILENO + 1; fd < SEARCHED_FDS; fd++) {
+        struct stat status = {0};
+        if (was_first_stderr(fd) && sys_fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
+            return fd;
+    }
+    return -1;
+}
+
 /* A program that has closed its stderr gets that number for the next file that it opens, and that
- * file is not ours to write to. So in doubt this is false. */
-static bool stderr_takes_messages(void)
+ * file is not ours to write to. So in doubt messages go where they went at the start, or nowhere.
+ */
+static int find_stderr(void)
 {
     note_stderr(); /* another library's constructor may call CUDA before ours has run */
     struct stat status = {0};
     /* A real stderr is inherited or made by dup2, and so is not close-on-exec. */
     if (closes_on_exec(STDERR_FILENO) || sys_fstat(STDERR_FILENO, &status) != 0)
-        return false;
-    return was_first_stderr(STDERR_FILENO) || is_redirected(&status);
+        return -1;
+    if (was_first_stderr(STDERR_FILENO) || is_reopened() || is_redirected(&status))
+        return STDERR_FILENO;
+    /* /dev/null asks for silence. */
+    return S_ISCHR(status.st_mode) ? -1 : find_first_stderr();
 }
 
 static void write_to_stderr(const char *text)
 {
-    if (stderr_takes_messages())
-        sys_write(STDERR_FILENO, text, strlen(text), -1);
+    int fd = find_stderr();
+    if (fd >= 0)
+        sys_write(fd, text, strlen(text), -1);
 }
 
 static bool names_stderr(const char *path)

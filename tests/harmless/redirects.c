@@ -44,6 +44,19 @@ static void saves_and_opens(void)
     opens();
 }
 
+static void closes_stream_and_opens(void)
+{
+    fclose(stderr);
+    MUST(open_own(0) != STDERR_FILENO);
+}
+
+static void buffers_and_opens(void)
+{
+    MUST(setvbuf(stderr, NULL, _IOLBF, 0));
+    fputs("closing\n", stderr);
+    opens();
+}
+
 static void opens_socket(void)
 {
     int ends[2];
@@ -71,6 +84,34 @@ static void captures(void)
 {
     MUST(dup(STDERR_FILENO) < 0);
     dup2(open_own(0), STDERR_FILENO);
+}
+
+static void reopens(void)
+{
+    MUST(!freopen("own", "w", stderr));
+}
+
+static void replace_by(int fd)
+{
+    dup2(fd, STDERR_FILENO);
+    close(fd);
+}
+
+static void leaves_no_sign(void)
+{
+    replace_by(open_own(O_CLOEXEC));
+}
+
+static void saves_and_leaves_no_sign(void)
+{
+    MUST(dup(STDERR_FILENO) < 0);
+    leaves_no_sign();
+}
+
+static void silences(void)
+{
+    MUST(dup(STDERR_FILENO) < 0);
+    replace_by(open("/dev/null", O_WRONLY));
 }
 
 /* As Jupyter's kernels do. */
@@ -108,11 +149,17 @@ int main(int argc, char **argv)
         {"opens_twice", opens_twice},
         {"opens_and_dups", opens_and_dups},
         {"saves_and_opens", saves_and_opens},
+        {"closes_stream_and_opens", closes_stream_and_opens},
+        {"buffers_and_opens", buffers_and_opens},
         {"socket", opens_socket},
         {"as_python", as_python},
         {"as_a_daemon", as_a_daemon},
         {"captures", captures},
         {"captures_by_pipe", captures_by_pipe},
+        {"reopens", reopens},
+        {"leaves_no_sign", leaves_no_sign},
+        {"saves_and_leaves_no_sign", saves_and_leaves_no_sign},
+        {"silences", silences},
     };
     for (size_t i = 0; i < sizeof(ways) / sizeof(*ways); i++) {
         if (argument_is(argc, argv, 1, ways[i].name))
