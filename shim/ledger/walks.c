@@ -3,6 +3,9 @@
 #include "base/lock.h"
 #include "base/text.h"
 
+#include <stdatomic.h>
+
+#define NO_FRAME UINTPTR_MAX
 #define WALK_SLOTS 32
 #define FRAME_LIMIT_BYTES (16 * KIB)
 
@@ -62,9 +65,13 @@ void walks_remember(uintptr_t here, const struct stack *stack, const uintptr_t *
         return;
     struct walk *walk = slot_of(here, stack);
     lock_acquire();
-    walk->here = here;
+    /* A fork takes no lock, and its child must not follow the bases of a slot that is half done. */
+    walk->here = NO_FRAME;
+    atomic_signal_fence(memory_order_seq_cst);
     walk->depth = stack->depth;
     memcpy(walk->frames, stack->frames, stack->depth * sizeof(*walk->frames));
     memcpy(walk->bases, bases, stack->depth * sizeof(*bases));
+    atomic_signal_fence(memory_order_seq_cst);
+    walk->here = here;
     lock_release();
 }
