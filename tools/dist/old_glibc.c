@@ -5,12 +5,14 @@
 
 #if defined(__x86_64__)
 #define GLIBC_BASE "GLIBC_2.2.5"
-#define JUMP(target) "jmp " target "@PLT"
+#define JUMP "jmp"
+#define THROUGH_PLT "@PLT"
 #define STAT_LAYOUT 1
 #define FIRST_FSTATAT "GLIBC_2.4"
 #else
 #define GLIBC_BASE "GLIBC_2.17"
-#define JUMP(target) "b " target
+#define JUMP "b"
+#define THROUGH_PLT ""
 #define STAT_LAYOUT 0
 #define FIRST_FSTATAT GLIBC_BASE
 #endif
@@ -18,10 +20,10 @@
 #define OLD_NAME(name, version) __asm__(".symver old_" #name "," #name "@" version)
 
 /* A jump needs no prototype. */
-#define REDIRECT(name, old, version)                                                            \
-    __asm__(".pushsection .text\n.balign 4\n.globl __wrap_" #name "\n.type __wrap_" #name       \
-            ",%function\n__wrap_" #name ": " JUMP("for_" #name) "\n.symver for_" #name "," #old \
-                                                                "@" version "\n.popsection")
+#define REDIRECT(name, old, version)                                                    \
+    __asm__(".symver for_" #name "," #old "@" version "\n.pushsection .text\n.balign 4" \
+            "\n.globl __wrap_" #name "\n.type __wrap_" #name ",%function"               \
+            "\n__wrap_" #name ": " JUMP " for_" #name THROUGH_PLT "\n.popsection")
 
 /* ---- The same function, which got a new version when it moved or gained a detail. */
 
