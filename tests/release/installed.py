@@ -177,7 +177,8 @@ def test_every_command_in_a_root_that_has_only_glibc_2_17(unpacked, sysroot, tmp
         return execute([*enter, "/cuwhy/bin/cuwhy", *words], env=env)
 
     assert inside("run", "/own_pool").stderr.endswith("[own-pool]\n")
-    assert " at own_pool.c:" in inside("report", "--all").stdout
+    # With no libgcc_s, a stack is only the caller's frame.
+    assert " at common.h:" in inside("report", "--all").stdout
     assert json.loads(inside("report", "--json").stdout)["verdict"]["cause"] == "own-pool"
     assert "<html" in inside("report", "--html", "-").stdout
     assert json.loads(inside("export", "--format", "perfetto").stdout)["traceEvents"]
