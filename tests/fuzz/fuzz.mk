@@ -9,10 +9,8 @@ FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 60
 FUZZ_SEED ?= 1
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-FUZZ_OBJECTS := $(call objects,fuzz,$(filter-out tools/main.c tools/check/% tools/diff/%, \
+FUZZ_OBJECTS := $(call objects,fuzz,$(filter-out tools/main.c tools/check/%, \
     $(wildcard tools/*.c tools/*/*.c)) $(SHARED_SOURCES))
-FUZZ_SCENARIOS := own_pool request_too_large device_assert workspace back_off "conv_fails forward" \
-    "leak handles" "pytorch_like cache" "rescued allocation" "churn 3000 4"
 
 $(BUILD)/objects/fuzz/%.o: %.c
 	@mkdir -p $(@D)
@@ -22,13 +20,9 @@ $(FUZZ)/trace $(FUZZ)/log: $(FUZZ)/%: $(BUILD)/objects/fuzz/tests/fuzz/%.o $(FUZ
 	@mkdir -p $(@D)
 	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ -ljansson -ldw -lelf -lz -lstdc++
 
-# Most of these programs fail, which is what makes their traces worth starting from.
-$(FUZZ)/trace-seeds: $(BUILD)/libcuwhy.so tests/fuzz/fuzz.mk | scenarios
+$(FUZZ)/trace-seeds: tests/fuzz/seeds.sh $(BUILD)/libcuwhy.so | scenarios
 	rm -rf $@
-	for scenario in $(FUZZ_SCENARIOS); do \
-	    LD_PRELOAD=$(abspath $(BUILD))/libcuwhy.so LD_LIBRARY_PATH=$(SIM) CUWHY_DIR=$@ \
-	    CUWHY_RETRY=1 CUWHY_MAX_TRACE=128KiB $(BUILD)/scenarios/$$scenario; \
-	done < /dev/null > /dev/null 2>&1; test -d $@
+	$< $(abspath $(BUILD)) $@ $(PYTHON)
 
 # For the short run in tests/test_fuzz.py, which is skipped where they can't be built.
 test-programs: fuzz-programs

@@ -1,10 +1,18 @@
-/* Any bytes as a trace: loaded, and rendered as text and as JSON. */
+/* Any bytes as traces, a new one at each magic number: loaded, rendered in every form, and the
+ * first compared with the last. */
 #include "common.h"
+#include "diff/diff.h"
+#include "export/export.h"
+#include "html/html.h"
 #include "render.h"
 
+#include <getopt.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#define FILE_LIMIT 4
+#define MAGIC_BYTES 8
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -22,7 +30,7 @@ static void reseal(char *bytes, size_t size)
     }
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static int file_of(const uint8_t *data, size_t size)
 {
     char *bytes = allocate(size);
     memcpy(bytes, data, size);
@@ -30,16 +38,57 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int fd = memfd_create("trace", 0);
     if (write(fd, bytes, size) != (ssize_t)size)
         abort();
-    char *path = format_text("/proc/self/fd/%d", fd);
-    struct runs runs;
-    if (runs_load(&runs, &path, 1, (struct selection){0})) {
-        render_text(&runs, false);
-        render_text(&runs, true);
-        render_json(&runs);
-    }
-    runs_free(&runs);
-    close(fd);
-    free(path);
     free(bytes);
+    return fd;
+}
+
+static void render_all(const struct runs *runs)
+{
+    render_text(runs, false);
+    render_text(runs, true);
+    render_json(runs);
+    html_write(runs, "-");
+    perfetto_write(runs, stdout);
+    for (enum folded_moment moment = AT_PEAK; moment <= AT_END; moment++) {
+        struct folded_choice choice = {moment, UNKNOWN};
+        if (folded_check(runs, choice))
+            folded_write(runs, choice, stdout);
+    }
+}
+
+static void compare(char *good, char *bad)
+{
+    optind = 0;
+    command_diff(3, (char *[]){"diff", good, bad, NULL});
+    optind = 0;
+    command_diff(4, (char *[]){"diff", "--json", good, bad, NULL});
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    int fds[FILE_LIMIT];
+    char *paths[FILE_LIMIT];
+    int count = 0;
+    const uint8_t *end = data + size;
+    do {
+        const uint8_t *next = data < end && count + 1 < FILE_LIMIT
+                                  ? memmem(data + 1, end - data - 1, CUWHY_TRACE_MAGIC, MAGIC_BYTES)
+                                  : NULL;
+        next = next ? next : end;
+        fds[count] = file_of(data, next - data);
+        paths[count] = format_text("/proc/self/fd/%d", fds[count]);
+        count++;
+        data = next;
+    } while (data < end);
+    struct runs runs;
+    if (runs_load(&runs, paths, count, (struct selection){0}))
+        render_all(&runs);
+    runs_free(&runs);
+    if (count > 1)
+        compare(paths[0], paths[count - 1]);
+    while (count-- > 0) {
+        close(fds[count]);
+        free(paths[count]);
+    }
     return 0;
 }
