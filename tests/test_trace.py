@@ -200,6 +200,16 @@ def test_a_trace_of_format_1_from_a_real_gpu_opens_whole():
     assert process["incidents"][0]["device"]["name"].startswith("NVIDIA H")
 
 
+def test_a_trace_of_every_format_version_is_kept_and_opens_whole(trace):
+    def version(path):
+        return struct.unpack_from("<I", path.read_bytes(), 8)[0]
+
+    kept = list((ROOT / "tests/traces").glob("*.cuwhy"))
+    assert {version(path) for path in kept} == set(range(1, version(trace) + 1))
+    for process in read_report(*kept)["processes"]:
+        assert (process["complete"], process["damaged_bytes"]) == (True, 0)
+
+
 def test_every_tag_is_in_the_written_format():
     manual = (ROOT / "docs/trace-format.md").read_text()
     for name in ("records.c", "evidence_tags.c"):
