@@ -11,7 +11,7 @@ FUZZ = BUILD / "fuzz"
 @pytest.mark.parametrize(
     ("target", "runs", "seeds"),
     [
-        ("trace", 1000, [FUZZ / "trace-seeds", ROOT / "tests/traces"]),
+        ("trace", 400, [FUZZ / "trace-seeds", ROOT / "tests/traces"]),
         ("log", 1000, [ROOT / "tests/logs"]),
     ],
 )

@@ -65,5 +65,5 @@ $(foreach sanitizer,address thread,$(eval $(call sanitizer_rules,$(sanitizer))))
 harmless-programs: $(HARMLESS_PROGRAMS) $(addprefix $(HARMLESS)/,constructor.so mocks.so throws damage)
 test-programs: harmless-programs
 
-test-long: all scenarios harmless-programs
+test-long: all scenarios $(addprefix $(HARMLESS)/,killer marathon constructor.so mocks.so)
 	BUILD=$(BUILD) LONG_TESTS=1 $(PYTHON) -m pytest -q -rs tests/test_harmless_scale.py $(PYTEST_FLAGS)
