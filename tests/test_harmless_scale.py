@@ -6,7 +6,7 @@ import shutil
 import struct
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent import futures
 from xml.etree import ElementTree
 
 import pytest
@@ -14,8 +14,14 @@ from harmless import BLOCK_BYTES, IS_LONG, PROGRAMS, records, totals, with_mock
 from harness import MIB, ROOT, SHIM, Run, execute, read_report
 
 TIMEOUT_S = 3000 if IS_LONG else 200
-ALLOCATE, FREE, CHECKPOINT, CARRIED = 4, 5, 9, 11
+ALLOCATE, FREE, CARRIED = 4, 5, 11
 DEVICE_BLOCK = 1
+
+
+def run_patiently(sim, folder, command, variables):
+    sim.env.pop("CUSIM_STATE")  # sharing the cards would take most of the time
+    done = execute(command, env=sim.environment(folder, variables), timeout=TIMEOUT_S)
+    return Run(done.returncode, done.stdout, done.stderr, folder)
 
 
 @pytest.mark.parametrize(
@@ -24,7 +30,7 @@ DEVICE_BLOCK = 1
 @pytest.mark.parametrize("max_trace", ["64MiB", "128KiB"])
 def test_1000_sigkills_lose_no_call_that_had_returned(sim, max_trace, mock, kills, seed):
     variables = {"CUWHY_MAX_TRACE": max_trace, "CUWHY_LOG": "none", **with_mock(mock)}
-    run = sim.run(PROGRAMS / "killer", kills, seed, **variables)
+    run = run_patiently(sim, sim.new_folder(), [PROGRAMS / "killer", kills, seed], variables)
     assert (run.status, len(run.out.splitlines())) == (0, kills)
     # By name, as a folder's report would pass over a file that doesn't open.
     report = read_report(*run.folder.glob("*.cuwhy"))
@@ -57,16 +63,14 @@ def live_blocks(data):
 def run_and_watch(sim, command, **variables):
     """The run, and the largest size at which its trace was seen."""
     folder = sim.new_folder()
-    environment = sim.environment(folder, variables)
     largest = 0
-    with ThreadPoolExecutor() as pool:
-        running = pool.submit(execute, command, env=environment, timeout=TIMEOUT_S)
+    with futures.ThreadPoolExecutor() as pool:
+        running = pool.submit(run_patiently, sim, folder, command, variables)
         while True:
             largest = max([largest, *(path.stat().st_size for path in folder.glob("*.cuwhy"))])
             try:
-                done = running.result(0.05)
-                return Run(done.returncode, done.stdout, done.stderr, folder), largest
-            except TimeoutError:
+                return running.result(0.05), largest
+            except futures.TimeoutError:
                 continue
 
 

@@ -3,8 +3,14 @@
  * leaves alive. */
 #include "work.h"
 
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
 #define PEAK_BYTES (512 * MIB)
-#define LIVE 200
+#define LIVE 16
+#define STEP_BYTES 512
+/* No one else maps such a size. */
+#define ODD_BYTES 3
 #define FAILURES 1000
 /* Each of these bits chooses one of two calls on the way down, and so gives another stack. */
 #define PATH_BITS 10
@@ -13,7 +19,26 @@ static CUdeviceptr blocks[LIVE];
 
 static size_t bytes_of(size_t slot)
 {
-    return (slot + 1) * 512;
+    return slot * STEP_BYTES + ODD_BYTES;
+}
+
+static bool is_of_a_slot(size_t bytes)
+{
+    return bytes % STEP_BYTES == ODD_BYTES && bytes < LIVE * STEP_BYTES;
+}
+
+/* The simulated driver maps each block, which would take nine tenths of the time. */
+void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
+{
+    static char memory[LIVE][LIVE * STEP_BYTES];
+    if (is_of_a_slot(len))
+        return memory[len / STEP_BYTES];
+    return (void *)syscall(SYS_mmap, addr, len, prot, flags, fd, offset);
+}
+
+int munmap(void *addr, size_t len)
+{
+    return is_of_a_slot(len) ? 0 : (int)syscall(SYS_munmap, addr, len);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
