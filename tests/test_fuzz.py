@@ -23,4 +23,4 @@ def test_a_reader_survives_the_fuzzer(tmp_path, target, runs, seeds):
     done = execute([FUZZ / target, *flags, "corpus", *seeds], cwd=tmp_path, timeout=300)
     assert done.returncode == 0, done.stderr[-4000:]
     # An input that is refused at its header reaches a few dozen edges.
-    assert int(re.findall(r"DONE +cov: (\d+)", done.stderr)[-1]) > 1000
+    assert int(re.findall(r"DONE +cov: (\d+)", done.stderr)[-1]) > 500

@@ -212,8 +212,7 @@ def test_a_failure_waits_for_the_loader_only_if_another_thread_has_it(sim, way, 
     run = sim.run(PROGRAMS / "loading", way, PROGRAMS / "constructor.so")
     assert (run.status, REFUSAL in run.err) == (0, True)
     assert ("NVML did not answer" not in run.text) == sees_nvml
-    # Sleeps of 10 ms, 20 ms and so on: all 5 s of the deadline would take nine.
-    assert sees_nvml or int(run.out) < 9
+    assert int(run.out) < 5, "it sat out NVML's deadline"
 
 
 def test_an_exec_loses_nothing(sim, awkward):

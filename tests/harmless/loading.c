@@ -1,23 +1,23 @@
 /* loading own|another LIBRARY: is refused while this thread, or another, is in the library's
- * constructor. It prints how often the refused thread went to sleep. */
+ * constructor. It prints the whole seconds that the refusal took. */
 #include "work.h"
 
 #include <dlfcn.h>
 #include <semaphore.h>
-#include <sys/resource.h>
+#include <time.h>
 
 #define SLOW_LOAD_US 300000
 
 static bool is_own;
 static sem_t is_loading;
 
-static void count_sleeps_of_refusal(void)
+static void time_refusal(void)
 {
-    struct rusage before, after;
-    getrusage(RUSAGE_THREAD, &before);
+    struct timespec before, after;
+    clock_gettime(CLOCK_MONOTONIC, &before);
     be_refused();
-    getrusage(RUSAGE_THREAD, &after);
-    printf("%ld\n", after.ru_nvcsw - before.ru_nvcsw);
+    clock_gettime(CLOCK_MONOTONIC, &after);
+    printf("%ld\n", (long)(after.tv_sec - before.tv_sec) - (after.tv_nsec < before.tv_nsec));
 }
 
 void while_loading(void);
@@ -26,7 +26,7 @@ void while_loading(void)
 {
     sem_post(&is_loading);
     if (is_own)
-        count_sleeps_of_refusal();
+        time_refusal();
     else
         usleep(SLOW_LOAD_US);
 }
@@ -52,6 +52,6 @@ int main(int argc, char **argv)
     }
     MUST(pthread_create(&thread, NULL, load, argv[2]));
     MUST(sem_wait(&is_loading));
-    count_sleeps_of_refusal();
+    time_refusal();
     return pthread_join(thread, NULL);
 }
