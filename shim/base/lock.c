@@ -10,7 +10,7 @@
 #define NAP_NS MILLISECOND_NS
 
 static atomic_int is_held;
-static atomic_bool wake_is_wanted;
+static atomic_int wake_is_wanted;
 
 __thread bool lock_held_here __attribute__((tls_model("initial-exec")));
 
@@ -32,7 +32,7 @@ __attribute__((noinline)) static void wait_for_turn(void)
     }
     /* A thread that was woken asks again, for the sake of those who still sleep. */
     for (wake_is_wanted = true; atomic_exchange(&is_held, 1); wake_is_wanted = true)
-        sys_wait_while(&is_held, 1, sys_now_ns() + NAP_NS);
+        sys_wait_while(&wake_is_wanted, true, sys_now_ns() + NAP_NS);
 }
 
 void lock_acquire(void)
@@ -47,7 +47,7 @@ void lock_release(void)
     atomic_store_explicit(&is_held, 0, memory_order_release);
     if (atomic_load_explicit(&wake_is_wanted, memory_order_relaxed) &&
         atomic_exchange(&wake_is_wanted, false))
-        sys_wake(&is_held, 1);
+        sys_wake(&wake_is_wanted, 1);
     atomic_signal_fence(memory_order_seq_cst);
     lock_held_here = false;
 }

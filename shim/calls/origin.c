@@ -2,32 +2,47 @@
  * blocks get one by chance, in proportion to their size. */
 #include "calls/call.h"
 
+#include "base/sys.h"
 #include "base/text.h"
 #include "calls/contexts.h"
 #include "ledger/stacks.h"
 
 /* One stack stands for 2^bits bytes. That starts small, so that a small program has them all, and
- * doubles with use, so that a busy one pays for few. */
+ * doubles with use, so that a busy one pays for few. Past QUIET_BITS, it doubles only while stacks
+ * come more often than 16 times a second. */
 #define FIRST_BITS 8
-#define LAST_BITS 28
+#define QUIET_BITS 26
+#define LAST_BITS 30
 #define SAMPLES_PER_DOUBLING 32
+#define BUSY_NS (2 * SECOND_NS)
 
+static atomic_uint doublings;
 static atomic_uint samples;
+static _Atomic int64_t counted_since_ns;
+
+static void count_sample(unsigned bits)
+{
+    if (++samples % SAMPLES_PER_DOUBLING)
+        return;
+    int64_t now_ns = sys_now_ns();
+    bool is_busy = now_ns - atomic_exchange(&counted_since_ns, now_ns) < BUSY_NS;
+    if (bits < (is_busy ? LAST_BITS : QUIET_BITS))
+        doublings = bits + 1 - FIRST_BITS;
+}
 
 /* The bits that this block's stack stands for, or 0 if it gets none. A fixed stride would hit the
  * same allocation in each turn of a loop. */
 static unsigned draw(uint64_t bytes)
 {
-    unsigned bits =
-        FIRST_BITS + atomic_load_explicit(&samples, memory_order_relaxed) / SAMPLES_PER_DOUBLING;
-    bits = bits < LAST_BITS ? bits : LAST_BITS;
+    static atomic_uint threads;
+    unsigned bits = FIRST_BITS + atomic_load_explicit(&doublings, memory_order_relaxed);
     if (!this_thread.sampling_state)
-        this_thread.sampling_state = hash_mix(0, ++samples);
+        this_thread.sampling_state = hash_mix(0, ++threads);
     this_thread.sampling_state =
         this_thread.sampling_state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
     if (this_thread.sampling_state >> (64 - bits) >= bytes)
         return 0;
-    samples += bits < LAST_BITS;
+    count_sample(bits);
     return bits;
 }
 
@@ -61,5 +76,5 @@ struct cuwhy_block origin_block(const struct call *call, enum cuwhy_block_kind k
 
 void origin_reset_in_child(void)
 {
-    samples = 0;
+    doublings = samples = 0;
 }

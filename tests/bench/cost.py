@@ -34,7 +34,7 @@ def calls(machine):
     with pair_of_teams(machine, 6) as teams:
         for work, order in works.items():
             cores = CORES[-int(order.split()[-1]) :]
-            show(work, *take_turns(teams, order, 5, cores).values())
+            show(work, *take_turns(*teams.values(), order, 8, cores))
 
 
 def storm(machine):
@@ -112,19 +112,22 @@ def step(machine):
 
     ordered = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
     teams = {
-        "plain": team(10, False),
-        "shim": team(10, True),
-        "async": team(5, False, **ordered),
-        "async, shim": team(5, True, **ordered),
+        "plain": team(6, False),
+        "shim": team(6, True),
+        "async": team(6, False, **ordered),
+        "async, shim": team(6, True, **ordered),
         "history": team(1, False, "history"),
         "log": team(1, False, CUDNN_LOGLEVEL_DBG=3, CUDNN_LOGDEST_DBG=machine.folder / "cudnn.log"),
     }
+    rows = [
+        ("ResNet-18 step", "plain", "shim", 60),
+        ("  with the async allocator", "async", "async, shim", 60),
+        ("  no shim, PyTorch's memory history", "plain", "history", 20),
+        ("  no shim, cuDNN's log", "plain", "log", 10),
+    ]
     with at_work(teams):
-        times = take_turns(teams, 5, 20, CORES[-2:])
-    show("ResNet-18 step", times["plain"], times["shim"])
-    show("  with the async allocator", times["async"], times["async, shim"])
-    show("  no shim, PyTorch's memory history", times["plain"], times["history"])
-    show("  no shim, cuDNN's log", times["plain"], times["log"])
+        for work, plain, other, turns in rows:
+            show(work, *take_turns(teams[plain], teams[other], 3, turns, CORES[-1:]))
 
 
 ANYWHERE = [calls, storm, start, memory]

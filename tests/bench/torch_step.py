@@ -25,7 +25,8 @@ def step():
     return time.perf_counter_ns() - started
 
 
-step()
+for _ in range(50):
+    step()
 print("ready", flush=True)
 for line in sys.stdin:
     print(statistics.median(step() for _ in range(int(line))), flush=True)

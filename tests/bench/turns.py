@@ -1,5 +1,5 @@
-"""Measuring in turns. One process differs from the next by more than the shim costs, so each
-variant is a team of live processes, which take short turns in a shuffled order."""
+"""Measuring in turns. A machine's speed drifts by far more than the shim costs, so live processes
+take short turns, and each is compared with its partner's, right beside it."""
 
 import contextlib
 import os
@@ -32,11 +32,12 @@ class Worker:
             raise SystemExit(f"{self.child.args} failed:\n{line}{self.log.read_text()}")
         return line
 
-    def ask(self, order, cores=None):
-        if cores:
-            for thread in os.listdir(f"/proc/{self.child.pid}/task"):
-                with contextlib.suppress(ProcessLookupError):
-                    os.sched_setaffinity(int(thread), cores)
+    def pin(self, cores):
+        for thread in os.listdir(f"/proc/{self.child.pid}/task"):
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread), cores)
+
+    def ask(self, order):
         print(order, file=self.child.stdin, flush=True)
         return float(self.read())
 
@@ -54,28 +55,26 @@ def at_work(teams):
             worker.child.communicate()
 
 
-def take_turns(teams, order, turns, cores=None):
-    """For each team, the median answer of each worker. A first turn only warms up."""
-    answers = {worker: [] for team in teams.values() for worker in team}
-    shuffler = random.Random(0)
-    for _ in range(turns + 1):
-        for worker in shuffler.sample(list(answers), len(answers)):
-            answers[worker].append(worker.ask(order, cores))
-    return {
-        name: [statistics.median(answers[worker][1:]) for worker in team]
-        for name, team in teams.items()
-    }
+def take_turns(plain, other, order, turns, cores):
+    """The answers of two teams, pair by pair. A first turn only warms up."""
+    pairs = list(zip(plain, other, strict=False))
+    for worker in plain + other:
+        worker.pin(cores)
+    answers = []
+    for turn in range(turns + 1):
+        for pair in pairs:
+            answer = {worker: worker.ask(order) for worker in pair[:: 1 if turn % 2 else -1]}
+            answers.append([answer[worker] for worker in pair])
+    return zip(*answers[len(pairs) :], strict=True)
 
 
 def show(work, plain_ns, other_ns):
-    """The ratio of the medians, with its 90% interval by resampling."""
+    """The median of the pairs' ratios, with its 90% interval by resampling."""
     chooser = random.Random(0)
-
-    def resampled(times):
-        return statistics.median(chooser.choices(times, k=len(times)))
-
-    ratios = [resampled(other_ns) / resampled(plain_ns) for _ in range(RESAMPLINGS)]
-    low, *_, high = statistics.quantiles(ratios, n=20)
-    plain = statistics.median(plain_ns)
-    ratio = statistics.median(other_ns) / plain
+    ratios = [other / plain for plain, other in zip(plain_ns, other_ns, strict=True)]
+    medians = [
+        statistics.median(chooser.choices(ratios, k=len(ratios))) for _ in range(RESAMPLINGS)
+    ]
+    low, *_, high = statistics.quantiles(medians, n=20)
+    plain, ratio = statistics.median(plain_ns), statistics.median(ratios)
     print(f"{work:44}{plain / 1000:12.2f} us {ratio:7.3f}x ({low:.3f} to {high:.3f})", flush=True)
