@@ -1,6 +1,7 @@
 """Which of several causes gets the verdict, and whether its fix suits what is set."""
 
 import shlex
+import sys
 
 import pytest
 from harness import CUWHY, read_report
@@ -88,3 +89,16 @@ def test_nccls_kernels_for_newer_gpus_are_no_failure(sim, tmp_path, names, block
     run = sim.run(program, *names, LD_LIBRARY_PATH=tmp_path)
     assert (run.report["verdict"] or {}).get("cause") == cause
     assert run.err.count("  args ") == blocks
+
+
+@pytest.mark.parametrize(("mib", "names_line"), [(100, True), (2000, False)])
+def test_the_fix_names_a_python_line_that_filled_the_card_in_a_loop(sim, tmp_path, mib, names_line):
+    script = tmp_path / "loop.py"
+    script.write_text(f"""import ctypes as c
+malloc = c.CDLL("libcudart.so.13").cudaMalloc
+while malloc(c.byref(c.c_void_p()), c.c_size_t({mib} << 20)) == 0: pass
+raise SystemExit(1)
+""")
+    run = sim.run(sys.executable, script)
+    run.assert_verdict("workload-too-large")
+    assert ("loop.py:3 in <module>" in run.report["verdict"]["fix"]) == names_line

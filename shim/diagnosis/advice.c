@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#define BLOCKS_OF_A_LOOP 16
+
 bool pool_grows(const struct facts *facts, int64_t owner)
 {
     if (owner == CUWHY_OWNER_XLA)
@@ -57,7 +59,17 @@ static bool expands_segments(const struct facts *facts)
 
 void advise_smaller_workload(const struct facts *facts, struct verdict *verdict)
 {
-    FIX(verdict, "Use a smaller batch or model, or free what is no longer needed");
+    /* A loop that leaks looks like one that loads a large model, so this only points at the line.
+     */
+    const struct own_evidence *own = &facts->evidence->own;
+    const struct site *site = &own->sites[0];
+    if (own->site_count > 0 && site->is_python > 0 && site->blocks >= BLOCKS_OF_A_LOOP &&
+        site->bytes > own->bytes / 2)
+        FIX(verdict,
+            "See whether what %s makes is kept by mistake. If not, use a smaller batch or model",
+            site->where);
+    else
+        FIX(verdict, "Use a smaller batch or model, or free what is no longer needed");
     if (facts_main_owner(facts) == CUWHY_OWNER_PYTORCH && !expands_segments(facts) &&
         !facts_enabled(facts, "PYTORCH_NO_CUDA_MEMORY_CACHING"))
         FIX(verdict, "; if much is reserved but unallocated, set "
