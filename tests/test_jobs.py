@@ -221,6 +221,14 @@ def test_a_worker_belongs_to_its_rank(tmp_path, healthy, failing, status, is_bla
     assert bool(read_report(tmp_path)["verdict"]) == is_blamed
 
 
+@pytest.mark.parametrize(("next_s", "rank"), [(1, 1), (500, None)], ids=["epilogue", "probe"])
+def test_of_a_ranks_steps_the_longer_is_its_program(tmp_path, healthy, failing, next_s, rank):
+    healthy.copy(tmp_path, slurm_task(0, 2), ended=600, status=0)
+    failing.copy(tmp_path, slurm_task(1, 2), run="script", failed=19, ended=20, status=1)
+    healthy.copy(tmp_path, slurm_task(1, 2), run="script", began=21, ended=next_s, status=0)
+    assert (read_report(tmp_path)["verdict"] or {}).get("rank") == rank
+
+
 @pytest.mark.parametrize(
     "other",
     [{"job": 8}, {"step": 1}, {"SLURM_RESTART_COUNT": 1}, {"SLURM_SRUN_COMM_PORT": 4000}],

@@ -82,6 +82,17 @@ def test_no_other_rank_is_named_in_place_of_a_holder_whose_trace_is_missing(sim,
     assert "rank 1: no trace here" in run.text
 
 
+def test_a_step_that_succeeds_after_a_ranks_failure_does_not_hide_it(sim):
+    folder = sim.new_folder()
+    fails, idle = sim.command(["workload_too_large"])[0], sim.command(["idle"])[0]
+    script = f"{fails}; status=$?; sleep 0.3 | {idle}; exit $status"
+    runner = [CUWHY, "run", "--dir", folder, "--"]
+    done = sim.run(*runner, "sh", "-c", script, shim=False, **slurm_task(1, 2))
+    sim.run(*runner, *sim.command(["creates"]), shim=False, **slurm_task(0, 2))
+    assert done.err.endswith("[workload-too-large]\n")
+    assert read_report(folder)["verdict"]["rank"] == 1
+
+
 def test_a_command_typed_into_slurms_terminal_waits_for_no_other_task(sim):
     require("setsid")
     folder = sim.new_folder()

@@ -20,10 +20,15 @@ static int by_daemon(const void *a, const void *b)
 static void mark_excused(struct member **tree, size_t count)
 {
     bool succeeded = false;
-    for (size_t i = 0; i < count; i++)
+    bool is_one_rank = true;
+    for (size_t i = 0; i < count; i++) {
         succeeded |= tree[i]->process->reaped.run_failed == 0;
-    for (size_t i = 0; i < count; i++)
+        is_one_rank &= tree[i]->rank == tree[0]->rank;
+    }
+    for (size_t i = 0; i < count; i++) {
         tree[i]->is_excused = succeeded;
+        tree[i]->has_failed_command = is_one_rank && tree[i]->process->reaped.run_failed > 0;
+    }
 }
 
 /* Each agent counts restarts for itself. */

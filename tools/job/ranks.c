@@ -28,7 +28,7 @@ static int seniority(const struct process *process, const struct member *rank, s
 }
 
 /* Of equals the last to be heard from, as a rank's script may run a probe before the program. */
-static const struct member *main_member(const struct member *rank, size_t count)
+static const struct member *senior_member(const struct member *rank, size_t count)
 {
     const struct member *best = rank;
     for (const struct member *at = rank + 1; at < rank + count; at++) {
@@ -40,6 +40,25 @@ static const struct member *main_member(const struct member *rank, size_t count)
             best = at;
     }
     return best;
+}
+
+/* A script may also run something after the program, and its success doesn't undo a failure. Where
+ * nobody saw how the script ended, the program is the one that ran longer. */
+static const struct member *main_member(const struct member *rank, size_t count)
+{
+    const struct member *last = senior_member(rank, count);
+    const struct member *failed = NULL;
+    if (last->is_excused || process_fate(last->process) != FATE_FINISHED)
+        return last;
+    for (const struct member *at = rank; at < rank + count; at++) {
+        const struct process *process = at->process;
+        if (process_is_suspect(process) &&
+            seniority(process, rank, count) == seniority(last->process, rank, count) &&
+            (at->has_failed_command || process->last_ns > last->process->last_ns) &&
+            (!failed || process->record.started_ns > failed->process->record.started_ns))
+            failed = at;
+    }
+    return failed ? failed : last;
 }
 
 static const struct process *failed_process(const struct process *main, const struct member *rank,

@@ -11,8 +11,9 @@ struct member {
     int64_t restarts;
     uint64_t daemon;
     size_t launch;
-    bool is_excused;   /* the `cuwhy run` above it saw its command succeed */
-    bool is_restarted; /* its torchrun agent went on to start others in its place */
+    bool is_excused;         /* the `cuwhy run` above it saw its command succeed */
+    bool has_failed_command; /* that one is this rank's alone, and saw its command fail */
+    bool is_restarted;       /* its torchrun agent went on to start others in its place */
 };
 
 /* ranks.c: those of the launch of `lead`, or of the last launch */
