@@ -93,6 +93,22 @@ def test_a_step_that_succeeds_after_a_ranks_failure_does_not_hide_it(sim):
     assert read_report(folder)["verdict"]["rank"] == 1
 
 
+def test_keep_failed_spares_a_failed_launch_when_the_next_one_meets_at_its_address(sim, ranks):
+    folder = sim.folder / "traces"
+
+    def launch(*roles):
+        """Rank 1 ends first, while rank 0 may still be there."""
+        for event in ("0", "1", "over"):
+            (sim.folder / event).unlink(missing_ok=True)
+        with job(sim, ranks, *roles, CUWHY_KEEP="failed") as (_, children):
+            children[1].wait(TIMEOUT_S)
+        return sorted(folder.glob("*.cuwhy"))
+
+    kept = launch("stay", "quit")
+    assert len(kept) == 2
+    assert launch("stay", "finish") == kept
+
+
 def test_a_command_typed_into_slurms_terminal_waits_for_no_other_task(sim):
     require("setsid")
     folder = sim.new_folder()

@@ -15,11 +15,18 @@
 #include <time.h>
 #include <unistd.h>
 
-void ending_read_host(struct host_evidence *host)
+static void read_host(struct host_evidence *host)
 {
     static struct scratch scratch;
     fields_clear(host_fields, host);
     gather_host(host, &scratch);
+}
+
+void ending_prepare(struct ending *ending)
+{
+    read_host(&ending->host);
+    if (ending->settings->keep_only_failed)
+        roll_note_earlier(ending->settings->dir);
 }
 
 static struct death death_of_command(const struct ending *ending)
@@ -96,7 +103,7 @@ static void print_last_word(const struct ending *ending, const struct run *run)
     /* What was killed may never have used CUDA, and so have no trace. */
     struct death death = death_of_command(ending);
     struct host_evidence now;
-    ending_read_host(&now);
+    read_host(&now);
     death.oom_kills = host_oom_kills_between(&ending->host, &now);
     if (run && run->culprit) {
         print_failure(&page, run);

@@ -16,7 +16,8 @@ struct ending {
     int wait_status;
 };
 
-void ending_read_host(struct host_evidence *host);
+/* Before the command begins. */
+void ending_prepare(struct ending *ending);
 void ending_conclude(const struct ending *ending);
 
 #endif

@@ -115,7 +115,7 @@ int command_run(int argc, char **argv)
     char id[64];
     export_run(&settings, id, sizeof(id));
     struct ending ending = {.settings = &settings, .run = id};
-    ending_read_host(&ending.host);
+    ending_prepare(&ending);
     ending.wait_status = launch_and_wait(argv + optind, &ending.child);
     ending_conclude(&ending);
     return launch_end_like(ending.wait_status);

@@ -12,6 +12,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* The signatures from before this rank's command began, in order. */
+static struct dirent **earlier;
+static int earlier_count;
+
 /* The same for all ranks of this launch, or 0. */
 static uint64_t launch_key(void)
 {
@@ -24,6 +28,11 @@ bool roll_is_kept(void)
 {
     struct place place = place_of(NULL);
     return place.size > 1 && KNOWN(place.rank) && launch_key();
+}
+
+static char *roll_path(const char *folder)
+{
+    return format_text("%s/.finished-%016" PRIx64, folder, launch_key());
 }
 
 /* The traces' folder is not there yet if no rank has called CUDA. */
@@ -56,6 +65,28 @@ static int is_signature(const struct dirent *entry)
     return entry->d_name[0] != '.' && strchr(entry->d_name, '-');
 }
 
+static int compare_entries(const void *a, const void *b)
+{
+    return alphasort((const struct dirent **)a, (const struct dirent **)b);
+}
+
+static int is_new_signature(const struct dirent *entry)
+{
+    return is_signature(entry) &&
+           (earlier_count <= 0 ||
+            !bsearch(&entry, earlier, earlier_count, sizeof(struct dirent *), compare_entries));
+}
+
+void roll_note_earlier(const char *folder)
+{
+    /* Slurm gives a step's ID only once, and its tasks need not wait for one another. */
+    if (!roll_is_kept() || !ties_of(NULL).keys[TIE_MEETING])
+        return;
+    char *roll = roll_path(folder);
+    earlier_count = scandir(roll, &earlier, is_signature, alphasort);
+    free(roll);
+}
+
 /* A rank's script may sign again, for its next command, before the other ranks have signed once. */
 static bool is_first_of_its_rank(struct dirent *const *signatures, int at)
 {
@@ -85,7 +116,7 @@ static void remove_signed(const char *folder, const char *roll, const char *sign
 static void remove_if_all_signed(const char *folder, const char *roll)
 {
     struct dirent **signatures = NULL;
-    int count = scandir(roll, &signatures, is_signature, alphasort);
+    int count = scandir(roll, &signatures, is_new_signature, alphasort);
     int64_t ranks = 0;
     for (int i = 0; i < count; i++)
         ranks += is_first_of_its_rank(signatures, i);
@@ -103,7 +134,7 @@ static void remove_if_all_signed(const char *folder, const char *roll)
 
 void roll_sign(const char *folder, const char *run, const char *names)
 {
-    char *roll = format_text("%s/.finished-%016" PRIx64, folder, launch_key());
+    char *roll = roll_path(folder);
     if (make_roll(roll) && write_signature(roll, run, names))
         remove_if_all_signed(folder, roll);
     else if (names[0])

@@ -8,6 +8,9 @@
 
 /* Whether a launcher started this command as one of several ranks. */
 bool roll_is_kept(void);
+/* Call it before the command begins. A launch that failed leaves its roll behind, and the next one
+ * at that address must not take those signatures for its own ranks'. */
+void roll_note_earlier(const char *folder);
 /* `names` has the file names of this rank's traces, each on a line. */
 void roll_sign(const char *folder, const char *run, const char *names);
 
