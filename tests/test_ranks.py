@@ -12,6 +12,7 @@ from copies import slurm_task, torchrun_worker
 from harness import CUWHY, TIMEOUT_S, Run, execute, read_report
 from programs import build_program
 from test_deaths import cgroup  # noqa: F401 (a fixture)
+from test_report_lines import line_of
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +59,13 @@ def test_the_holder_is_found_by_its_trace_where_nvml_cannot_name_it(sim, ranks, 
     verdict = run.report["verdict"]
     assert (verdict["rank"], verdict["holder"]["rank"]) == (2, 1)
     assert (verdict["cause"] == "sibling-process") == (pids == "host")
+
+
+def test_the_holders_line_is_that_of_the_failure_and_not_of_its_peak(sim, ranks):
+    with job(sim, ranks, "warm_up_and_fill", "need") as (run, children):
+        children[1].wait(TIMEOUT_S)
+    number = line_of("tests/programs/ranks.c", "cudaMalloc(&cache")
+    assert f"held by warm_up_and_fill at ranks.c:{number}\n" in run.text
 
 
 @pytest.mark.parametrize("pids", ["own", "host"])

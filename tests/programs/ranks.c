@@ -37,6 +37,21 @@ static int fill(void)
     return stay();
 }
 
+/* Its peak is at one line, and what it goes on to hold is at another. */
+static int warm_up_and_fill(void)
+{
+    size_t free_bytes;
+    size_t total_bytes;
+    void *scratch;
+    void *cache;
+    MUST(cudaMemGetInfo(&free_bytes, &total_bytes));
+    MUST(cudaMalloc(&scratch, free_bytes - 64 * MIB));
+    MUST(cudaFree(scratch));
+    MUST(cudaMalloc(&cache, free_bytes - 256 * MIB));
+    announce("full");
+    return stay();
+}
+
 static int fill_and_finish(void)
 {
     fill_card(0);
@@ -84,11 +99,17 @@ static const struct {
     const char *name;
     int (*play)(void);
 } roles[] = {
-    {"finish", finish},   {"stay", stay},
-    {"fill", fill},       {"fill_and_finish", fill_and_finish},
-    {"need", need},       {"need_and_linger", need_and_linger},
-    {"outgrow", outgrow}, {"quit", quit},
-    {"crash", crash},     {0},
+    {"finish", finish},
+    {"stay", stay},
+    {"fill", fill},
+    {"fill_and_finish", fill_and_finish},
+    {"need", need},
+    {"need_and_linger", need_and_linger},
+    {"outgrow", outgrow},
+    {"quit", quit},
+    {"crash", crash},
+    {"warm_up_and_fill", warm_up_and_fill},
+    {0},
 };
 
 static int own_rank(void)

@@ -3,6 +3,7 @@
 
 #include "common.h"
 #include "diagnosis/occupancy.h"
+#include "holdings.h"
 #include "timeline.h"
 
 #include <stdlib.h>
@@ -61,6 +62,39 @@ static int64_t bytes_by_trace(const struct process *process, const struct device
     return bytes >= device->total_bytes / TELLING_SHARE ? bytes : UNKNOWN;
 }
 
+/* The ledger's lowest between two times, which may come in either order. */
+static int64_t least_between(const struct timeline *timeline, int64_t a_ns, int64_t b_ns)
+{
+    int64_t bytes = 0;
+    for (const struct moment *at = timeline->ledger;
+         at < timeline->ledger + timeline->ledger_count && at->time_ns <= max_of(a_ns, b_ns); at++)
+        bytes = at->time_ns <= min_of(a_ns, b_ns) ? at->bytes : min_of(bytes, at->bytes);
+    return bytes;
+}
+
+/* Its sites are known at its peak and at its end, and not at another's failure. So a line counts
+ * only for what it would keep if all that the ledger lacked in between had been its own. */
+static int64_t stack_of_holder(const struct job *job, const char *uuid, int64_t at_ns)
+{
+    const struct process *holder = job->holder;
+    const struct device *device = same_device(holder, uuid);
+    if (!device)
+        return 0;
+    struct timeline timeline = timeline_of(holder, device);
+    struct holdings known[] = {holdings_at_peak(holder, device), holdings_at_end(holder, device)};
+    int64_t stack = 0;
+    for (struct holdings *at = known; at < known + COUNT_OF(known); at++) {
+        int64_t kept_bytes =
+            least_between(&timeline, at->time_ns, at_ns - holder->record.started_ns);
+        holdings_merge_by_line(at, holder);
+        if (at->count && kept_bytes > at->total_bytes - at->sites[0].bytes + job->holder_bytes / 2)
+            stack = at->sites[0].stack;
+        holdings_free(at);
+    }
+    timeline_free(&timeline);
+    return stack;
+}
+
 static bool may_be_anothers_doing(const struct finding *finding)
 {
     const struct device_evidence *device = &finding->evidence.device;
@@ -98,10 +132,11 @@ static void find_holder(struct run *run)
             bytes <=
                 occupancy.others_bytes + occupancy.unlisted_bytes + occupancy.unexplained_bytes) {
             run->job.holder = at;
-            run->job.holder_device = same_device(at, evidence->device.uuid);
             run->job.holder_bytes = bytes;
         }
     }
+    if (run->job.holder)
+        run->job.holder_stack = stack_of_holder(&run->job, evidence->device.uuid, at_ns);
 }
 
 /* The holder that NVML numbers as another namespace does, and whose size is that of the rank's

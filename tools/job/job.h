@@ -65,8 +65,8 @@ struct job {
     char doubt[512];          /* why another may have been first; empty if it is certain */
     /* Another process of the run, if it held much of the GPU that the culprit found full. */
     const struct process *holder;
-    const struct device *holder_device; /* that GPU in its trace; may be NULL */
     int64_t holder_bytes;
+    int64_t holder_stack; /* of the line that held most of that; 0 if none is known to */
 
     struct rank_group *groups; /* the first failure's, then the worse fates before the better */
     size_t group_count;

@@ -1,7 +1,5 @@
 #include "job/print.h"
 
-#include "holdings.h"
-
 #include <inttypes.h>
 
 /* Without --all, these keep the section to half a screen, whatever the job's size. */
@@ -30,13 +28,8 @@ void job_print_holder(struct page *page, const struct job *job)
         return;
     block_line(&page->block, "holder", "%s held %s of that GPU", job_name_process(job->holder).text,
                BYTES(job->holder_bytes));
-    if (!job->holder_device)
-        return;
-    struct holdings holdings = holdings_at_peak(job->holder, job->holder_device);
-    holdings_merge_by_line(&holdings, job->holder);
-    if (holdings.count && holdings.sites[0].bytes > job->holder_bytes / 2)
-        render_stack(page, job->holder, "held by", holdings.sites[0].stack, 1);
-    holdings_free(&holdings);
+    if (job->holder_stack)
+        render_stack(page, job->holder, "held by", job->holder_stack, 1);
 }
 
 /* The one host that all its ranks are on, if the job has several: that points to a bad node. */
