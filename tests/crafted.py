@@ -42,21 +42,15 @@ def record(kind, payload):
     return struct.pack("<BBHI", kind, guard, words, total % 2**32) + payload
 
 
-def opening(pid=100, rank=None, command="python train.py", total_bytes=80 << 30):
-    header = b"\x89CUWHY\r\n" + struct.pack("<4I", 1, 24, 0, 0)
-    variables = [] if rank is None else [{1: f"RANK={rank}"}]
-    process = {1: pid, 3: 1_700_000_000 * 10**9 + pid, 4: "node", 5: "run", 7: command}
-    card = {1: 0, 2: "Crafted GPU", 4: total_bytes}
-    return header + record(1, {**process, 8: variables}) + record(12, card)
+class Records:
+    """The layout of each record. What goes into them, and when, is up to a subclass."""
 
-
-class Trace:
-    """Each event comes a millisecond after the one before."""
-
-    def __init__(self, **process):
-        self.parts = [opening(**process)]
+    def __init__(self, pid, started_ns, host, run, command, variables):
+        self.parts = [b"\x89CUWHY\r\n" + struct.pack("<4I", 1, 24, 0, 0)]
         self.now_ns = 0
         self.ids = {}
+        lines = [{1: line} for line in variables]
+        self.add(1, {1: pid, 3: started_ns, 4: host, 5: run, 7: command, 8: lines})
 
     def add(self, kind, payload):
         self.parts.append(record(kind, payload))
@@ -69,6 +63,38 @@ class Trace:
             self.add(kind, dict(enumerate([known[values], *values], 1)))
         return known[values]
 
+    def add_stack(self, frames, lines):
+        """Both are innermost first."""
+        line_ids = [self.identify(18, *line) for line in lines]
+        stack = self.ids[3] = self.ids.get(3, 0) + 1
+        self.add(3, struct.pack(f"<{1 + len(frames)}Q", stack, *frames))
+        if lines:
+            self.add(19, struct.pack(f"<Q{len(lines)}I", stack, *line_ids))
+        return stack
+
+    def add_block(self, event, size, stack, device, kind, owner, flags=0):
+        rest = (stack, device, kind, owner, flags)
+        self.add(event, struct.pack("<4QI4B", self.now_ns, size, 0, self.now_ns, *rest))
+
+    def add_incident(self, incident, evidence):
+        self.add(6, struct.pack("<2I", incident, 1) + fields(evidence))
+        self.add(7, struct.pack("<7Q", incident, 1, 0, 0, *[self.now_ns] * 3))
+
+    def save(self, path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"".join(self.parts))
+        return path
+
+
+class Trace(Records):
+    """Each event comes a millisecond after the one before."""
+
+    def __init__(self, pid=100, rank=None, command="python train.py", total_bytes=80 << 30):
+        variables = [] if rank is None else [f"RANK={rank}"]
+        super().__init__(pid, 1_700_000_000 * 10**9 + pid, "node", "run", command, variables)
+        self.add(12, {1: 0, 2: "Crafted GPU", 4: total_bytes})
+        self.parts = [b"".join(self.parts)]  # so that another opening can take its place
+
     def stack(self, *lines, native=None):
         """Python lines as (file, function, line), and frames as (path, offset); innermost first."""
         native = native or [
@@ -79,16 +105,11 @@ class Trace:
             ("/usr/lib/libc.so.6", 0x500),
         ]
         frames = [self.identify(2, path, "ab" * 20) << 48 | offset for path, offset in native]
-        line_ids = [self.identify(18, *line) for line in lines]
-        stack = self.ids[3] = self.ids.get(3, 0) + 1
-        self.add(3, struct.pack(f"<{1 + len(frames)}Q", stack, *frames))
-        if lines:
-            self.add(19, struct.pack(f"<Q{len(lines)}I", stack, *line_ids))
-        return stack
+        return self.add_stack(frames, lines)
 
     def event(self, kind, block):
         self.now_ns += 10**6
-        self.add(kind, struct.pack("<4QI4B", self.now_ns, block[0], 0, self.now_ns, *block[1:]))
+        self.add_block(kind, *block)
 
     def allocate(self, size, stack=0, owner=PYTORCH, kind=DEVICE, bits=0):
         block = (size, stack, 0, kind, owner, bits << 3)
@@ -111,14 +132,12 @@ class Trace:
         call = {1: "cudaMalloc", 2: "cudaErrorMemoryAllocation", 3: 1, 5: 2, 6: 3, 7: 1 << 30}
         card = {1: 0, 2: "Crafted GPU", 4: 1 << 20, 5: total, 8: 1}
         evidence = {1: self.now_ns, 2: 100, 4: call, 8: {1: stack, 3: PYTORCH}, 10: card, 11: own}
-        self.add(6, struct.pack("<2I", incident, 1) + fields(evidence))
-        self.add(7, struct.pack("<7Q", incident, 1, 0, 0, *[self.now_ns] * 3))
+        self.add_incident(incident, evidence)
 
     def exit(self, status):
         self.now_ns += 10**6
         self.add(13, {1: self.now_ns, 2: status})
 
-    def save(self, path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(b"".join(self.parts))
-        return path
+
+def opening(pid=100, rank=None, **process):
+    return Trace(pid, rank, **process).parts[0]

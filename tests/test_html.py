@@ -197,7 +197,7 @@ def test_another_rank_on_the_same_card_has_a_band_of_its_own(show, tmp_path):
         trace = Trace(100 + rank, variables=variables, late_ns=rank * 5 * SECOND)
         trace.device(uuid="GPU-shared")
         trace.allocate(size, 0)
-        trace.now = 10 * SECOND
+        trace.now_ns = 10 * SECOND
         trace.sample(beyond=8 * GIB - size)
         trace.save(tmp_path / "job" / f"{rank}.cuwhy", status=0)
     page = show(tmp_path / "job")
@@ -295,15 +295,16 @@ def test_a_full_size_trace_fits_and_keeps_its_totals(show, tmp_path):
     for device in range(8):
         trace.device(device, total=80 * GIB)
     for step in range(8000):
-        trace.now += SECOND
+        trace.now_ns += SECOND
         stack = trace.stack(*(lines[(step * depth) % len(lines)] for depth in range(1, 9)))
         trace.allocate(MIB + step, stack, step % 11, step % 8)
         if step % 20 == 0:
             trace.fail(stack, device=step % 8, arguments="<" * 700)
-    before = len(trace.data)
+    before = len(trace.parts)
     trace.allocate(1, 0)
     trace.free(1, 0)
-    trace.data += trace.data[before:] * ((64 * MIB - before) // (len(trace.data) - before))
+    churn = b"".join(trace.parts[before:])
+    trace.parts.append(churn * ((64 * MIB - sum(map(len, trace.parts[:before]))) // len(churn)))
     page = show(trace.save(tmp_path / "full.cuwhy", status=1))
     assert (tmp_path / "page.html").stat().st_size < SIZE_LIMIT
     assert re.search(r"\d+ smaller sites with .* left out", page.text("#lines"))

@@ -1,9 +1,7 @@
 """Traces for what no scenario gives: exact times, several cards, neighbours, any bytes in any text,
 and jobs of any size."""
 
-import struct
-
-from crafted import fields, record
+from crafted import DEVICE, Records
 from harness import GIB, MIB
 
 PROGRAM, CUBLAS, CUDNN, PYTORCH = range(4)
@@ -12,18 +10,14 @@ STARTED_NS = 1_750_000_000 * SECOND
 TORCH = "/venv/lib/python3.12/site-packages/torch/nn/modules/"
 
 
-class Trace:
-    def __init__(self, pid=100, host="node", command="python train.py", variables=(), **more):
-        self.data = bytearray(b"\x89CUWHY\r\n" + struct.pack("<4I", 1, 24, 0, 0))
-        self.pid, self.now, self.stacks, self.incidents = pid, 0, 0, 0
-        self.lines, self.held, self.totals = {}, {}, {}
-        started = STARTED_NS + more.get("late_ns", 0)
-        lines = [{1: line} for line in variables]
-        self.add(1, {1: pid, 3: started, 4: host, 5: more.get("run", "r"), 7: command, 8: lines})
-        self.add(15, {1: 64 * GIB, 2: 60 * GIB, 20: 1024})
+class Trace(Records):
+    """Time stands still until `now_ns` is set."""
 
-    def add(self, kind, payload):
-        self.data += record(kind, payload)
+    def __init__(self, pid=100, host="node", command="python train.py", variables=(), **more):
+        started_ns = STARTED_NS + more.get("late_ns", 0)
+        super().__init__(pid, started_ns, host, more.get("run", "r"), command, variables)
+        self.pid, self.incidents, self.held, self.totals = pid, 0, {}, {}
+        self.add(15, {1: 64 * GIB, 2: 60 * GIB, 20: 1024})
 
     def device(self, ordinal=0, name="Card", total=16 * GIB, uuid=None):
         self.totals[ordinal] = total
@@ -32,20 +26,11 @@ class Trace:
 
     def stack(self, *lines, native=(0x1000,)):
         """Each line is a file, a function and a number, from the outermost."""
-        for line in lines:
-            if line not in self.lines:
-                self.lines[line] = len(self.lines) + 1
-                self.add(18, dict(enumerate([self.lines[line], *line], 1)))
-        self.stacks += 1
-        self.add(3, struct.pack(f"<{1 + len(native)}Q", self.stacks, *native))
-        ids = [self.lines[line] for line in reversed(lines)]
-        if ids:
-            self.add(19, struct.pack(f"<Q{len(ids)}I", self.stacks, *ids))
-        return self.stacks
+        return self.add_stack(native, lines[::-1])
 
     def allocate(self, size, stack, owner=PYTORCH, device=0, kind=4):
         self.held[device][owner] = self.held[device].get(owner, 0) + (size if kind == 4 else -size)
-        self.add(kind, struct.pack("<4QI4B", 1, size, 0, self.now, stack, device, 1, owner, 0))
+        self.add_block(kind, size, stack, device, DEVICE, owner)
 
     def free(self, *block, **more):
         self.allocate(*block, **more, kind=5)
@@ -57,7 +42,7 @@ class Trace:
         """The card has `beyond` bytes in use that are not in the ledger."""
         own = sum(self.held[device].values())
         host = {6: 50 * GIB, 7: 3 * GIB}
-        self.add(20, {1: self.now, 2: device, 3: own + beyond, 5: self.shares(device), **host})
+        self.add(20, {1: self.now_ns, 2: device, 3: own + beyond, 5: self.shares(device), **host})
 
     def fail(self, stack=0, call="cudaMalloc", neighbour=None, device=0, **texts):
         """A request for 1 GiB is refused. A neighbour, by that name, has the rest of the card."""
@@ -68,7 +53,7 @@ class Trace:
             holders.insert(0, {1: 7, 2: total - own - 513 * MIB, 4: neighbour, 5: 1000})
         status = texts.get("status", "cudaErrorMemoryAllocation")
         evidence = {
-            1: self.now,
+            1: self.now_ns,
             2: self.pid,
             4: {1: call, 2: status, 3: 1, 4: 13_000_000, 5: 2, 6: 3, 7: GIB},
             5: {1: "cuMemAlloc", 2: "CUDA_ERROR_OUT_OF_MEMORY", 3: 0, 5: 2, 6: 3, 7: GIB},
@@ -78,15 +63,12 @@ class Trace:
             11: {1: own, 7: self.shares(device)},
         }
         self.incidents += 1
-        self.add(6, struct.pack("<II", self.incidents, 1) + fields(evidence))
-        self.add(7, struct.pack("<7Q", self.incidents, 1, 0, 0, *[self.now] * 3))
+        self.add_incident(self.incidents, evidence)
 
     def save(self, path, status=None):
         if status is not None:
-            self.add(13, {1: self.now, 2: status, 3: self.incidents})
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(self.data)
-        return path
+            self.add(13, {1: self.now_ns, 2: status, 3: self.incidents})
+        return super().save(path)
 
 
 def training(**who):
@@ -103,16 +85,16 @@ def training(**who):
     trace.allocate(2 * GIB, model)
     trace.allocate(GIB, workspace, CUDNN)
     for second in range(1, 100):
-        trace.now = second * SECOND
+        trace.now_ns = second * SECOND
         if second <= 95:
             trace.allocate(128 * MIB, leak)
         trace.sample()
         if second == 80:
             trace.allocate(2 * GIB, batch)
-            trace.now += SECOND // 2
+            trace.now_ns += SECOND // 2
             trace.free(2 * GIB, batch)
     trace.fail(leak)
-    trace.now = 100 * SECOND
+    trace.now_ns = 100 * SECOND
     return trace
 
 
@@ -128,11 +110,11 @@ def job(folder, size, failing):
         trace.add(8, {6: [{1: library, 3: "/opt/cuda" * 25} for library in range(5)] * 2})
         stack = trace.stack(("/code/train.py", f"step_of_{rank}", 41))
         for second in range(1, 41):
-            trace.now = second * SECOND
+            trace.now_ns = second * SECOND
             trace.allocate((380 if rank == failing else 100) * MIB, stack)
         if rank == failing:
             trace.fail(stack)
-        trace.now += SECOND if rank == failing else 30 * SECOND
+        trace.now_ns += SECOND if rank == failing else 30 * SECOND
         trace.save(folder / f"node{rank // 8}-{trace.pid}.cuwhy", status=1)
     return folder
 
@@ -149,7 +131,7 @@ def hostile():
     trace.add(2, {1: 1, 2: b"/lib/" + no_slash, 3: "00"})
     trace.device(name=HOSTILE)
     stack = trace.stack((b"/code/" + no_slash, HOSTILE, 1), native=(1 << 48 | 0x10,))
-    trace.now = SECOND
+    trace.now_ns = SECOND
     trace.allocate(4 * GIB, stack)
     trace.fail(stack, b"</script><b>\xff", b"</pre><b>\xfe", status=HOSTILE, arguments=HOSTILE)
     return trace
