@@ -210,6 +210,16 @@ def test_a_rank_is_not_called_first_among_ranks_that_are_not_there(tmp_path, hea
     assert job_of(tmp_path)["first"]["doubt"].startswith("the 1 rank with no trace here")
 
 
+def test_a_rank_is_not_called_first_beside_a_trace_that_was_cut_short(tmp_path, failing):
+    failing.copy(tmp_path, slurm_task(0, 2), failed=1, status=1)
+    (trace,) = tmp_path.iterdir()
+    failing.copy(tmp_path, slurm_task(1, 2), failed=1.5, status=1)
+    trace.write_bytes(trace.read_bytes()[:1001])
+    first = job_of(tmp_path)["first"]
+    assert (first["rank"], first["certain"]) == (1, False)
+    assert first["doubt"].startswith("1 other rank lost a part of the trace")
+
+
 @pytest.mark.parametrize(("status", "is_blamed"), [(1, True), (0, False)])
 def test_a_worker_belongs_to_its_rank(tmp_path, healthy, failing, status, is_blamed):
     healthy.copy(tmp_path, slurm_task(0, 2), pid=10, ended=9, status=status)

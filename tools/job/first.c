@@ -172,6 +172,19 @@ static void doubt_missing_ranks(struct job *job)
                   PLURAL(count));
 }
 
+static void doubt_lost_records(struct job *job)
+{
+    size_t count = 0;
+    for (const struct rank *at = job->ranks; at < job->ranks + job->rank_count; at++)
+        count += at != job->first && !at->failed && !at->is_excused && at->fate != FATE_FINISHED &&
+                 (at->process->is_cut || at->process->damaged_bytes);
+    if (count)
+        TEXT_JOIN(
+            job->doubt, "; and ",
+            "%zu other rank%s lost a part of the trace, which may have had an earlier failure",
+            count, PLURAL(count));
+}
+
 static const struct rank *rank_of(const struct job *job, const struct process *process)
 {
     int64_t number = place_of(&process->record).rank;
@@ -200,6 +213,7 @@ void job_find_first(struct run *run)
         return;
     doubt_clocks(job);
     doubt_missing_ranks(job);
+    doubt_lost_records(job);
     if (job->first->failed)
         doubt_long_pause(job);
     else
