@@ -9,12 +9,14 @@ libzstd-dev libjansson-dev libcmocka-dev python3 python3-pytest python3-pytest-x
 linters="clang-format clang-tidy python3-venv"
 others="clang libclang-rt-dev valgrind chromium libdevel-nytprof-perl openmpi-bin slurmctld slurmd
 slurm-client munge iproute2 zsh bash-completion pkg-config"
-# Python's own tests come in a package that is named for its version.
-others="$others $(apt-cache -n search '^libpython3\.[0-9]+-testsuite$' 2>/dev/null | cut -d" " -f1)"
 case "${1-}" in
 "") ;;
 --lint) packages="$packages $linters" ;;
---all) packages="$packages $linters $others" ;;
+--all)
+    # Python's own tests come in a package that is named for its version.
+    suite=$(apt-cache -n search '^libpython3\.[0-9]+-testsuite$' 2>/dev/null | cut -d' ' -f1)
+    packages="$packages $linters $others $suite"
+    ;;
 *)
     echo "usage: $0 [--lint | --all]" >&2
     exit 2
