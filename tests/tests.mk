@@ -13,7 +13,8 @@ test-programs: all scenarios $(UNIT_TESTS)
 gpu-programs: all gpu-scenarios
 
 # Side by side, where pytest-xdist is installed. More than a few at once gain little.
-SIDE_BY_SIDE = $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && echo -n auto --maxprocesses 8)
+SIDE_BY_SIDE = $(shell $(PYTHON) -c 'import xdist' 2>/dev/null && \
+    echo --numprocesses=auto --maxprocesses=8)
 
 test: test-programs
 	BUILD=$(BUILD) $(PYTHON) -m pytest -q -rs $(SIDE_BY_SIDE) $(PYTEST_FLAGS)
@@ -38,9 +39,11 @@ $(LINT)/venv/installed: tests/lint-requirements.txt
 
 tidy_flags = $(OWN_FLAGS) $(if $(filter shim/%,$1),-include shim/base/compat.h,-Itools)
 tidy_test_flags := -std=gnu11 -D_GNU_SOURCE -Iinclude -Itests/sim/include -DPLUGIN='""'
+# How far the analyzer follows each function. Its own bound, 225,000, takes ten minutes of processor.
+TIDY_NODES ?= 40000
 $(LINT)/%.tidy: % .clang-tidy $(filter %.h,$(C_FILES))
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- > $@.log 2>&1 \
+	@clang-tidy --quiet $< -- -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES) > $@.log 2>&1 \
 	    $(if $(filter-out tests/unit/%,$(filter tests/%,$<)),$(tidy_test_flags),$(call tidy_flags,$<)) \
 	    || { cat $@.log; exit 1; }
 	@touch $@

@@ -57,7 +57,7 @@ static const char *serve(struct call *call, struct scratch *scratch)
         DRIVER_CALL(cuMemFreeHost, host);
         return "this GPU has no unified addressing";
     }
-    *(uint64_t *)call_argument(call, ARGUMENT_OUT) = address;
+    *(uint64_t *)call->words[0] = address;
     call->result = 0;
     struct cuwhy_block block = origin_block(call, CUWHY_BLOCK_SPILLED, address, bytes);
     block.device = CUWHY_DEVICE_HOST;

@@ -41,7 +41,7 @@ static void fix_pool(const struct figures *figures, struct candidate *candidate)
 {
     static const char *const growth[] = {
         [FRAMEWORK_TENSORFLOW] =
-            "TF_FORCE_GPU_ALLOW_GROWTH=true (before 1.14, gpu_options.allow_growth = True)",
+            "TF_FORCE_GPU_ALLOW_GROWTH=true (before 1.13, gpu_options.allow_growth = True)",
         [FRAMEWORK_TENSORFLOW_1] = "gpu_options.allow_growth = True in the session's ConfigProto",
         [FRAMEWORK_TENSORFLOW_2] = "TF_FORCE_GPU_ALLOW_GROWTH=true",
         [FRAMEWORK_JAX] = "XLA_PYTHON_CLIENT_PREALLOCATE=false",
