@@ -171,7 +171,7 @@ static void after_success(const struct call *call)
         return pools_refresh_graphs(call_device(call));
     case ROLE_SYNCHRONIZE:
         pools_after_synchronization();
- return sampler_tick();
+        return sampler_tick();
     case ROLE_KERNEL_LOOKUP:
         return name_kernel(call);
     case ROLE_LAUNCH:
@@ -203,7 +203,7 @@ void effects_after(const struct call *call, const struct effect *effect)
         captures_end();
     if (call_status(call) == 0) {
         after_success(call);
-        
+
     } else if (effect->is_taken) {
         struct cuwhy_block block = effect->taken;
         block.flags |= CUWHY_BLOCK_ADJUSTED;

@@ -1,5 +1,6 @@
 /* Wrappers of their own for the calls that have effects and can come a million times a second. They
- * do what call_run() would, less all that it does for other calls. None has more than four words. */
+ * do what call_run() would, less all that it does for other calls. None has more than four words.
+ */
 #include "base/lock.h"
 #include "calls/call.h"
 #include "calls/entering.h"
@@ -46,11 +47,11 @@ __attribute__((always_inline)) static inline word run(enum call_role role, const
     return call.result;
 }
 
-#define WRAPPER(name, role) \
+#define WRAPPER(name, role)                              \
     static word name(word w0, word w1, word w2, word w3) \
-    { \
-        const word words[] = {w0, w1, w2, w3}; \
-        return run(role, words, FRAME, CALLER); \
+    {                                                    \
+        const word words[] = {w0, w1, w2, w3};           \
+        return run(role, words, FRAME, CALLER);          \
     }
 WRAPPER(allocate, ROLE_ALLOC)
 WRAPPER(allocate_pooled, ROLE_ALLOC_POOLED)

@@ -17,9 +17,9 @@ static atomic_uintptr_t pools[POOL_LIMIT];
 static atomic_int visitors; /* threads that are going through them */
 static atomic_bool may_shrink;
 
-/* Where blocks were served. Such a page stays its pool's until a pool shrinks or goes. While no pool
- * has changed at all, it is also still mapped, so a small block there can't have made the pool grow.
- * The lock guards these. */
+/* Where blocks were served. Such a page stays its pool's until a pool shrinks or goes. While no
+ * pool has changed at all, it is also still mapped, so a small block there can't have made the pool
+ * grow. The lock guards these. */
 #define PAGE_BYTES (2 * MIB)
 #define PAGE_SLOTS 256
 static struct served_page {
@@ -55,9 +55,9 @@ static bool resize(uint64_t key, uint64_t bytes, const struct cuwhy_block *like)
     block.key = key;
     block.bytes = bytes;
     block.stack = 0;
- era++;
- if (known && bytes < known->bytes)
- shrunk_era = era;
+    era++;
+    if (known && bytes < known->bytes)
+        shrunk_era = era;
     ledger_add(block);
     return !known;
 }
@@ -89,7 +89,7 @@ void pools_destroy(word pool)
         sys_sleep_ns(MILLISECOND_NS / 10);
     lock_acquire();
     ledger_drop_pool(pool);
- shrunk_era = ++era;
+    shrunk_era = ++era;
     lock_release();
 }
 
@@ -239,7 +239,7 @@ bool pools_reserve_any(void)
 void pools_reset_in_child(void)
 {
     visitors = 0;
- shrunk_era = ++era;
+    shrunk_era = ++era;
     for (int i = 0; i < POOL_LIMIT; i++)
         pools[i] = 0;
 }

@@ -90,7 +90,8 @@ static void record(enum cuwhy_record_type type, const struct cuwhy_block *block)
 /* The precise clock costs a small allocation a tenth more, so those go by the kernel's tick. */
 static int64_t time_of(const struct cuwhy_block *block)
 {
-    bool is_small = block->kind == CUWHY_BLOCK_POOLED || (!block->stack && block_takes_room(block) && block->bytes < MIB);
+    bool is_small = block->kind == CUWHY_BLOCK_POOLED ||
+                    (!block->stack && block_takes_room(block) && block->bytes < MIB);
     return last_ns = is_small ? max_of(last_ns, trace_coarse_ns()) : trace_now_ns();
 }
 
@@ -106,7 +107,7 @@ static struct cuwhy_block erase(struct cuwhy_block *slot)
 {
     struct cuwhy_block block = *slot;
     blocks_erase(&blocks, slot);
- block.time_ns = time_of(&block);
+    block.time_ns = time_of(&block);
     record(CUWHY_RECORD_FREE, &block);
     return block;
 }
