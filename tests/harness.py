@@ -107,7 +107,9 @@ class Run:
     def assert_finished(self):
         assert self.status == 0, self.out + self.err
         assert self.report["verdict"] is None
-        assert [each for each in self.incidents if each["outcome"] == "failed"] == [], self.text
+        assert self.report["processes"]
+        for process in self.report["processes"]:
+            assert all(each["outcome"] != "failed" for each in process["incidents"]), self.text
 
 
 class Machine:
