@@ -200,6 +200,20 @@ def test_a_trace_of_format_1_from_a_real_gpu_opens_whole():
     assert process["incidents"][0]["device"]["name"].startswith("NVIDIA H")
 
 
+def test_a_trace_of_format_1_keeps_its_python_lines_estimates_and_samples():
+    """From the simulated GPU. Its cgroup's name was overwritten, and its records sealed again."""
+    (process,) = read_report(ROOT / "tests/traces/format-1-python.cuwhy")["processes"]
+    (device,) = process["devices"]
+    assert (device["peak_bytes"], device["allocations"]) == (7281311744, 527)
+    sites = [site for site in device["at_peak"]["sites"] if site["line"]]
+    assert [(site["line"]["text"], site["estimate"]) for site in sites] == [
+        ("train.py:4 in keep", False),
+        ("train.py:6 in <module>", True),
+    ]
+    assert sites[0]["bytes"] == 27 * 256 << 20
+    assert 589299712 in device["timeline"]["card_used_bytes"]
+
+
 def test_a_trace_of_every_format_version_is_kept_and_opens_whole(trace):
     def version(path):
         return struct.unpack_from("<I", path.read_bytes(), 8)[0]
