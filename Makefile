@@ -31,17 +31,17 @@ objects = $(patsubst %,$(BUILD)/objects/$1/%.o,$(basename $2))
 
 SHIM_SOURCES := $(wildcard shim/*.c shim/*/*.c) shim/bind/entries.S
 SHIM_OBJECTS := $(call objects,shim,$(SHIM_SOURCES))
-SHIM_FLAGS := -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -include shim/base/compat.h
+# The compiler is asked only when a recipe runs, as `make setup demo` may have to install it first.
+SHIM_FLAGS = -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -include shim/base/compat.h
 # The wrappers compare return addresses in frames, which pointer authentication would sign.
 SHIM_FLAGS += $(if $(findstring aarch64,$(shell $(CC) -dumpmachine 2>&1)),-mbranch-protection=none)
 
 # With GCC, inlining across files takes a sixth off the cost of an allocation.
 # It then takes strnlen's bound for a length.
 LTO_FLAGS := -flto -flto-partition=none -fpeel-loops -Wno-stringop-overread
-ifeq ($(origin SHIM_LTO),undefined)
-SHIM_LTO := $(shell $(CC) $(LTO_FLAGS) -Werror -shared -x c /dev/null -o /dev/null 2>/dev/null && \
+usable_lto = $(shell $(CC) $(LTO_FLAGS) -Werror -shared -x c /dev/null -o /dev/null 2>/dev/null && \
     echo $(LTO_FLAGS))
-endif
+SHIM_LTO ?= $(eval SHIM_LTO := $(usable_lto))$(SHIM_LTO)
 
 $(BUILD)/objects/shim/%.o: %.c
 	@mkdir -p $(@D)

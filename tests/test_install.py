@@ -105,3 +105,11 @@ def test_the_check_for_glibc_2_17_names_what_is_too_new(tmp_path):
     done = execute([ROOT / "tools/dist/check-glibc.sh", library])
     assert done.returncode == 1
     assert "reallocarray@GLIBC_2.26" in done.stderr and "libstdc++" in done.stderr
+
+
+def test_a_compiler_that_setup_installs_gets_the_same_flags(tmp_path):
+    compiler, folder = tmp_path / "cc", tmp_path / "build"
+    rule = f"compiler: ; +ln -sf {shutil.which('cc')} {compiler}"
+    words = ["--dry-run", f"--eval={rule}", f"CC={compiler}", f"BUILD={folder}"]
+    first, again = (make(*words, "compiler", f"{folder}/libcuwhy.so") for _ in range(2))
+    assert (first.returncode, first.stderr, first.stdout) == (0, "", again.stdout)
