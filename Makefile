@@ -37,7 +37,7 @@ SHIM_FLAGS = -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -include shi
 SHIM_FLAGS += $(if $(findstring aarch64,$(shell $(CC) -dumpmachine 2>&1)),-mbranch-protection=none)
 
 # With GCC, inlining across files takes a sixth off the cost of an allocation.
-# It then takes strnlen's bound for a length.
+# The warning is a false one, about strnlen's bound on a shorter array.
 LTO_FLAGS := -flto -flto-partition=none -fpeel-loops -Wno-stringop-overread
 usable_lto = $(shell $(CC) $(LTO_FLAGS) -Werror -shared -x c /dev/null -o /dev/null 2>/dev/null && \
     echo $(LTO_FLAGS))

@@ -59,3 +59,8 @@ def test_a_folded_timeline_keeps_its_shape_and_its_spikes(sim, sampling):
     spike = held.index(64 + 512)
     assert 64 in held[spike:]
     assert held[-1] == 64 + 1024
+
+
+def test_allocations_that_succeed_leave_errno_alone(sim, sampling):
+    assert sim.run(sampling, "errno_stays", shim=False).status == 0
+    sim.run(sampling, "errno_stays", CUWHY_MAX_TRACE="64KiB").assert_healthy()

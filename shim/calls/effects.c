@@ -10,7 +10,6 @@
 #include "calls/pools.h"
 #include "calls/sampler.h"
 #include "ledger/ledger.h"
-
 #include "recovery/recovery.h"
 
 void effects_add(const struct call *call, enum cuwhy_block_kind kind, uint64_t key)
@@ -203,7 +202,6 @@ void effects_after(const struct call *call, const struct effect *effect)
         captures_end();
     if (call_status(call) == 0) {
         after_success(call);
-
     } else if (effect->is_taken) {
         struct cuwhy_block block = effect->taken;
         block.flags |= CUWHY_BLOCK_ADJUSTED;

@@ -1,6 +1,8 @@
 /* sampling WAY: programs whose stacks, or whose surroundings, the shim samples. */
 #include "programs.h"
 
+#include <errno.h>
+
 enum {
     SMALL_BYTES = 4096,
     ROUNDS = 10000,
@@ -67,14 +69,28 @@ static bool early_spike(void)
     return true;
 }
 
+/* Through stacks, samples, new windows and checkpoints, all of which make system calls. */
+static bool errno_stays(void)
+{
+    for (int i = 0; i < 5000; i++) {
+        CUdeviceptr blocks[2];
+        errno = EDOM;
+        MUST(cuMemAlloc(&blocks[0], i % 100 ? SMALL_BYTES : MIB));
+        MUST(cuMemAllocAsync(&blocks[1], SMALL_BYTES, NULL));
+        MUST(cuMemFree(blocks[0]));
+        MUST(cuMemFreeAsync(blocks[1], NULL));
+        if (errno != EDOM)
+            return false;
+    }
+    return true;
+}
+
 int main(int argc, char **argv)
 {
     static const struct way ways[] = {
-        {"three_to_one", three_to_one},
-        {"three_to_one_ordered", three_to_one_ordered},
-        {"twin_paths", twin_paths},
-        {"early_spike", early_spike},
-        {0},
+        {"three_to_one", three_to_one}, {"three_to_one_ordered", three_to_one_ordered},
+        {"twin_paths", twin_paths},     {"early_spike", early_spike},
+        {"errno_stays", errno_stays},   {0},
     };
     use_primary_context();
     return run_way(argc, argv, ways);
