@@ -37,10 +37,7 @@ def gpu(tmp_path):
 def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     if reporter and hasattr(reporter, "stats") and reporter.stats:
-        passed, failed, errors, skipped = (
-            len(reporter.stats.get(key, [])) for key in ("passed", "failed", "error", "skipped")
+        passed, failed, errors = (
+            len(reporter.stats.get(key, [])) for key in ("passed", "failed", "error")
         )
-        print(
-            f"{passed} passed, {failed + errors} failed"
-            + (f", {skipped} skipped" if skipped else "")
-        )
+        print(f"{passed} passed, {failed + errors} failed")
