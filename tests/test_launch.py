@@ -132,14 +132,14 @@ def test_a_musl_program_is_named(programs):
 
 
 @pytest.mark.parametrize(
-    ("bits", "order", "machine"),
+    ("bits", "order", "processor"),
     [(32, "<", 3), (64, "<", 243), (64, ">", 21)],
     ids=["i386", "riscv64", "ppc64"],
 )
-def test_another_architecture_is_named(tmp_path, bits, order, machine):
+def test_another_architecture_is_named(tmp_path, bits, order, processor):
     identity = b"\x7fELF" + bytes([bits // 32, 1 + (order == ">"), 1]) + bytes(9)
     program = tmp_path / "foreign"
-    program.write_bytes(identity + struct.pack(f"{order}HHI", 2, machine, 1) + bytes(40))
+    program.write_bytes(identity + struct.pack(f"{order}HHI", 2, processor, 1) + bytes(40))
     program.chmod(0o755)
     done = cuwhy("run", program, cwd=tmp_path)
     assert f"{FUTILE}: {program} is built for another architecture" in done.stderr
