@@ -16,7 +16,7 @@ static struct {
     char text[120];
 } names[NAME_SLOTS];
 
-/* cudart asks for a kernel's function before each launch. Each slot has the hash of a pair that was
+/* Some libraries ask for a function at every launch. Each slot has the hash of a pair that was
  * named since the last unload. */
 #define PAIR_SLOTS 512
 static _Atomic uint64_t named_pairs[PAIR_SLOTS];

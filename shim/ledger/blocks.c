@@ -89,9 +89,3 @@ struct cuwhy_block *blocks_next(const struct blocks *blocks, size_t *at)
     }
     return NULL;
 }
-
-void blocks_free(struct blocks *blocks)
-{
-    sys_unmap(blocks->slots, blocks->capacity * sizeof(*blocks->slots));
-    *blocks = (struct blocks){0};
-}

@@ -29,6 +29,5 @@ bool blocks_insert(struct blocks *blocks, const struct cuwhy_block *block);
 void blocks_erase(struct blocks *blocks, struct cuwhy_block *slot);
 /* The first block at or after *at, which starts at 0 and ends up just past it. */
 struct cuwhy_block *blocks_next(const struct blocks *blocks, size_t *at);
-void blocks_free(struct blocks *blocks);
 
 #endif

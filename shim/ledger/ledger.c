@@ -87,7 +87,7 @@ static void record(enum cuwhy_record_type type, const struct cuwhy_block *block)
     trace_write_block(type, block);
 }
 
-/* The precise clock costs a small allocation a tenth more, so those go by the kernel's tick. */
+/* The precise clock is dear beside a small allocation, so those go by the kernel's tick. */
 static int64_t time_of(const struct cuwhy_block *block)
 {
     bool is_small = block->kind == CUWHY_BLOCK_POOLED ||

@@ -53,7 +53,6 @@ TEST(seeded_changes_agree_with_a_model)
         site_settle(&sites[i], &account);
         assert_int_equal(sites[i].at_peak_bytes, at_peak[i]);
     }
-    blocks_free(&blocks);
 }
 
 MAIN(RUN(seeded_changes_agree_with_a_model))
