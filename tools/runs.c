@@ -13,6 +13,7 @@
 struct found {
     char *path;
     struct ties ties;
+    int64_t pid;
     size_t run;
     bool is_asked_for;      /* by its run's ID */
     struct process *loaded; /* a pipe can be read only once */
@@ -43,6 +44,7 @@ static const char *add_file(struct search *search, const char *path, const struc
     if (!error && (is_asked_for || !search->selection.only_own)) {
         *APPEND(search->found, search->count) = (struct found){.path = need(strdup(path)),
                                                                .ties = ties_of(record),
+                                                               .pid = record->pid,
                                                                .is_asked_for = is_asked_for,
                                                                .loaded = loaded,
                                                                .device = status->st_dev,
@@ -97,6 +99,8 @@ static int compare_found(const void *a, const void *b)
     const struct found *second = b;
     int order = ORDER(first->run, second->run);
     order = order ? order : ORDER(first->ties.started_ns, second->ties.started_ns);
+    /* An inode's number is chance, and would make a report differ from one copy to the next. */
+    order = order ? order : ORDER(first->pid, second->pid);
     return order ? order : ORDER(first->inode, second->inode);
 }
 
