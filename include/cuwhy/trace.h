@@ -51,6 +51,8 @@ enum cuwhy_record_type {
     CUWHY_RECORD_SAMPLE = 20,       /* tagged fields: a device and the host at one moment */
     CUWHY_RECORD_LOSS = 21,         /* tagged fields: something could not be recorded */
     CUWHY_RECORD_POOL = 22,         /* tagged fields: the tensors in a framework's pool */
+    CUWHY_RECORD_EXCEPTION = 25,    /* tagged fields: the exception that ended Python */
+    CUWHY_RECORD_SIGNAL = 26,       /* tagged fields: the signal that ended the process */
 };
 
 enum cuwhy_block_kind {

@@ -335,6 +335,45 @@ struct cache_evidence {
     char trouble[64];
 };
 
+/* Stands for a line break in an exception's message, as a text has no control characters. */
+#define MESSAGE_BREAK " \xe2\x86\xb5 "
+
+/* An exception of Python or C++. */
+struct exception {
+    char type[96];      /* "KeyError", "torch.OutOfMemoryError"; of C++, mangled */
+    char message[1280]; /* with secrets masked, and without the frames of a worker's traceback */
+    struct site site;   /* where it was raised; if it quotes a worker's traceback, in the worker */
+    int64_t is_cause;   /* of the one before it in a chain, rather than only its context */
+};
+
+/* How Python ended of an exception. */
+enum exception_end {
+    EXCEPTION_UNCAUGHT,
+    EXCEPTION_ENDED_WORKER, /* multiprocessing printed it, and ended the worker */
+    EXCEPTION_EXITED,       /* its handler exited, with a status other than 0 */
+};
+
+/* The last exception. A process that then exits with 0, as `python -i` may, has survived it. */
+struct exception_evidence {
+    int64_t time_ns;
+    int64_t end;
+    struct exception chain[4]; /* the last first; of a longer chain, the last is its root */
+    int64_t chain_count;       /* 0 if there was none */
+};
+
+/* The signal that ended the process. One that the program survived is never recorded. */
+struct signal_evidence {
+    int64_t time_ns;
+    int64_t number;
+    int64_t code;    /* si_code, if the kernel raised it, as for a fault or a terminal's Ctrl-C */
+    int64_t address; /* of a fault */
+    int64_t sender_pid; /* if a process sent it: maybe this one; 0 if outside its PID namespace */
+    char sender_name[32];
+    int64_t tid;
+    struct site site;        /* where that thread was */
+    struct exception thrown; /* the C++ exception that std::terminate was called for */
+};
+
 /* How the process ended, where that is the incident. */
 struct end_evidence {
     int64_t signal;    /* that ended it */
@@ -390,6 +429,8 @@ struct evidence {
     struct earlier_evidence earlier;
     struct recovery_evidence recovery;
     struct end_evidence end;
+    struct exception_evidence exception;
+    struct signal_evidence signal;
     struct workspace_evidence workspace;
     struct cache_evidence cache; /* the JIT's */
     int64_t asked_device;        /* the ordinal among the arguments */

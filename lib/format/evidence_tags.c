@@ -267,6 +267,8 @@ const struct field evidence_fields[] = {
     NUMBER(26, trigger),
     GROUP(27, end, end_fields),
     GROUP(28, pool, pool_evidence_fields),
+    GROUP(29, exception, exception_fields),
+    GROUP(30, signal, signal_fields),
     {0},
 };
 #undef OF

@@ -36,6 +36,8 @@ static const struct record_kind kinds[] = {
     KIND(SAMPLE,       0,              sample_fields,       THINS,      GIVES_UP,  false),
     KIND(LOSS,         0,              loss_fields,         COPIES,     TRIES,     false),
     KIND(POOL,         0,              pool_record_fields,  DROPS,      GIVES_UP,  false),
+    KIND(EXCEPTION,    0,              exception_fields,    COPIES,     NEEDS,     false),
+    KIND(SIGNAL,       0,              signal_fields,       COPIES,     NEEDS,     false),
 };
 /* clang-format on */
 

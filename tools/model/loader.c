@@ -139,6 +139,8 @@ static void free_shared(struct process *process)
         intern_release(process->lines[i].function);
     }
     free(process->headroom);
+    free(process->exception);
+    free(process->signal);
     free(process->stacks);
     free(process->modules);
     free(process->path);

@@ -137,6 +137,8 @@ struct process {
     struct checkpoint_record checkpoint;   /* the latest, if its time is known */
     struct loss_record losses[LOSS_LIMIT]; /* each kind once, the earliest first */
     size_t loss_count;
+    struct exception_evidence *exception; /* these two are NULL if the trace has none */
+    struct signal_evidence *signal;
     struct exit_record exit;
     struct reaped_record reaped;
     int64_t last_ns;

@@ -5,6 +5,7 @@
 #include "util/common.h"
 #include "util/interned.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
 /* The shim writes no deeper stack. A crafted one would slow every report that names it. */
@@ -276,6 +277,24 @@ static void read_exit(struct replay *replay, const struct cuwhy_record *record)
     record_decode(record, &replay->process->exit);
 }
 
+static void read_exception(struct replay *replay, const struct cuwhy_record *record)
+{
+    struct exception_evidence read;
+    if (!record_decode(record, &read) || !read.chain_count)
+        return;
+    free(replay->process->exception);
+    replay->process->exception = copy_of(&read, sizeof(read));
+}
+
+static void read_signal(struct replay *replay, const struct cuwhy_record *record)
+{
+    struct signal_evidence read;
+    if (!record_decode(record, &read) || read.number <= 0 || read.number >= NSIG)
+        return;
+    free(replay->process->signal);
+    replay->process->signal = copy_of(&read, sizeof(read));
+}
+
 static void read_reaped(struct replay *replay, const struct cuwhy_record *record)
 {
     record_decode(record, &replay->process->reaped);
@@ -295,6 +314,8 @@ static void (*const readers[UINT8_MAX + 1])(struct replay *, const struct cuwhy_
     [CUWHY_RECORD_ACCOUNT] = read_account,
     [CUWHY_RECORD_DEVICE] = read_device,
     [CUWHY_RECORD_EXIT] = read_exit,
+    [CUWHY_RECORD_EXCEPTION] = read_exception,
+    [CUWHY_RECORD_SIGNAL] = read_signal,
     [CUWHY_RECORD_REAPED] = read_reaped,
     [CUWHY_RECORD_HOST] = read_host,
     [CUWHY_RECORD_SITE] = read_site,
