@@ -152,6 +152,24 @@ struct candidate *propose(struct candidates *candidates, enum cause cause, int s
     return &list[place];
 }
 
+struct candidate *propose_at(struct candidates *candidates, enum cause cause, int score,
+                             int64_t line, const char *why)
+{
+    struct candidate *candidate = propose(candidates, cause, score, "%s", why);
+    if (candidate)
+        candidate->line = line;
+    return candidate;
+}
+
+struct reason candidate_reason(const struct candidate *candidate)
+{
+    struct reason reason = {""};
+    if (candidate->line)
+        TEXT_APPEND(reason.text, "line %" PRId64 " ", candidate->line);
+    TEXT_APPEND(reason.text, "%s", candidate->why);
+    return reason;
+}
+
 void rule_out(struct candidates *candidates, enum cause cause)
 {
     if (candidates->ruled_out_count < RULED_OUT_LIMIT)
@@ -196,8 +214,8 @@ static void suspect_missing_library(struct candidates *candidates)
     int64_t missing = figures_clue(figures, is_cudnn(figures->failure) ? CLUE_CUDNN_MISSING
                                                                        : CLUE_CUBLAS_MISSING);
     if (missing && figures_has_pool(figures))
-        propose(candidates, CAUSE_LIBRARY_MISSING, SCORE_LIKELY + 7,
-                "line %" PRId64 " says that the library could not be loaded", missing);
+        propose_at(candidates, CAUSE_LIBRARY_MISSING, SCORE_LIKELY + 7, missing,
+                   "says that the library could not be loaded");
 }
 
 /* The driver itself failed to start, so no memory was asked of the GPU yet. */
@@ -233,9 +251,11 @@ static void suspect_wrong_device(struct candidates *candidates)
     const char *why = reason.text;
     if (!why[0])
         return;
+    struct reason shown = {"shows a second GPU. "};
+    TEXT_APPEND(shown.text, "%s", why);
     if (log->clues[CLUE_SEVERAL_GPUS])
-        propose(candidates, CAUSE_WRONG_DEVICE, SCORE_LIKELY,
-                "line %" PRId64 " shows a second GPU. %s", log->clues[CLUE_SEVERAL_GPUS], why);
+        propose_at(candidates, CAUSE_WRONG_DEVICE, SCORE_LIKELY, log->clues[CLUE_SEVERAL_GPUS],
+                   shown.text);
     else if (log->table.card_count != 1)
         propose(candidates, CAUSE_WRONG_DEVICE, SCORE_FAVOURED + 5,
                 "if the program uses two GPUs: %s", why);
@@ -311,15 +331,13 @@ static void weigh_status(struct candidates *candidates)
     for (size_t i = 0; i < COUNT_OF(by_clue); i++) {
         int64_t line = figures_clue(figures, by_clue[i].clue);
         if (line && by_clue[i].meanings & meaning && !figures->failure->message->score)
-            propose(candidates, by_clue[i].cause, by_clue[i].score, "line %" PRId64 " %s", line,
-                    by_clue[i].why);
+            propose_at(candidates, by_clue[i].cause, by_clue[i].score, line, by_clue[i].why);
     }
     int64_t suspend = figures_clue(figures, CLUE_SUSPEND);
     if (suspend &&
         (figures->failure->meaning == STATUS_UNKNOWN || figures->failure->code == LAUNCH_FAILED))
-        propose(candidates, CAUSE_DRIVER_STATE, SCORE_LIKELY,
-                "line %" PRId64 " tells of a suspend, after which the driver often fails this way",
-                suspend);
+        propose_at(candidates, CAUSE_DRIVER_STATE, SCORE_LIKELY, suspend,
+                   "tells of a suspend, after which the driver often fails this way");
     weigh_named(candidates);
     if (candidates->count == 0)
         propose(candidates, CAUSE_UNDETERMINED, SCORE_REMOTE,
@@ -334,31 +352,33 @@ static int score_limit(const struct figures *figures)
     return figures->failure->weight == WEIGHT_MENTION ? SCORE_SHOWN - 1 : INT_MAX;
 }
 
-int candidates_rank(const struct candidates *candidates)
+enum band candidates_band(const struct candidates *candidates)
 {
-    enum {
-        NOTHING,
-        SURVIVED,
-        ECHO,
-        UNKNOWN_FAILURE,
-        KNOWN_FAILURE,
-        BAND = 100
-    };
     const struct figures *figures = candidates->figures;
     const struct log_failure *failure = figures->failure;
-    const struct candidate *lead = candidates->count > 0 ? candidates->list : NULL;
-    int band = failure ? SURVIVED : NOTHING;
-    if (figures_has_own_failure(figures) || (lead && lead->cause == CAUSE_OOM_KILLED))
-        band = KNOWN_FAILURE;
-    else if (failure && failure->message->is_echo)
-        band = ECHO;
-    else if (figures->log->ending.fatal_line)
-        band = UNKNOWN_FAILURE;
-    return band * BAND + (lead ? lead->score : figures->log->ending.count > 0);
+    if (figures_has_own_failure(figures) ||
+        (candidates->count > 0 && candidates->list[0].cause == CAUSE_OOM_KILLED))
+        return BAND_KNOWN_FAILURE;
+    if (failure && failure->message->is_echo)
+        return BAND_ECHO;
+    if (figures->log->ending.fatal_line)
+        return BAND_UNKNOWN_FAILURE;
+    return failure ? BAND_SURVIVED : BAND_NOTHING;
 }
 
-void candidates_weigh(struct candidates *candidates, const struct figures *figures)
+int candidates_rank(const struct candidates *candidates)
 {
+    const int above_any_score = 100;
+    int within = candidates->count > 0 ? candidates->list[0].score
+                                       : candidates->figures->log->ending.count > 0;
+    return (int)candidates_band(candidates) * above_any_score + within;
+}
+
+void reading_weigh(struct reading *reading)
+{
+    struct candidates *candidates = &reading->candidates;
+    const struct figures *figures = &reading->figures;
+    figures_gather(&reading->figures, &reading->log);
     *candidates = (struct candidates){.figures = figures};
     if (figures->failure) {
         int limit = score_limit(figures);

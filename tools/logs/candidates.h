@@ -13,6 +13,7 @@ enum {
 struct candidate {
     enum cause cause;
     int score;
+    int64_t line; /* of the log, if that is the subject which `why` lacks; else 0 */
     char why[400];
     char settle[400];
     char fix[400];
@@ -27,7 +28,31 @@ struct candidates {
     char ruled_out_why[400];
 };
 
-void candidates_weigh(struct candidates *candidates, const struct figures *figures);
+/* A log with what was made of it. The parts point at each other, so it is never copied. */
+struct reading {
+    struct log log;
+    struct figures figures;
+    struct candidates candidates;
+};
+
+/* What a log ends with, the least telling first. */
+enum band {
+    BAND_NOTHING,
+    BAND_SURVIVED,
+    BAND_ECHO,
+    BAND_UNKNOWN_FAILURE,
+    BAND_KNOWN_FAILURE,
+};
+
+/* A candidate's `why` as a whole sentence. */
+struct reason {
+    char text[440];
+};
+
+/* Fills in the rest from the log. */
+void reading_weigh(struct reading *reading);
+struct reason candidate_reason(const struct candidate *candidate);
+enum band candidates_band(const struct candidates *candidates);
 /* Of the logs of one job, the one with the highest rank tells best why it ended. */
 int candidates_rank(const struct candidates *candidates);
 const char *weigh_certainty(int score);
@@ -36,6 +61,9 @@ const char *weigh_certainty(int score);
  * candidate until the next call, or NULL. */
 struct candidate *propose(struct candidates *candidates, enum cause cause, int score,
                           const char *why, ...) PRINTF_LIKE(4);
+/* The same, for a `why` that follows "line N". */
+struct candidate *propose_at(struct candidates *candidates, enum cause cause, int score,
+                             int64_t line, const char *why);
 void rule_out(struct candidates *candidates, enum cause cause);
 
 /* named.c. weigh_code is false if the status says no more than its class. */

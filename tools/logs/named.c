@@ -2,8 +2,6 @@
 #include "logs/candidates.h"
 #include "logs/programs/program.h"
 
-#include <inttypes.h>
-
 /* What a message that names a cause says, after "line N". */
 static const char *const reasons[CAUSE_COUNT] = {
     [CAUSE_BAD_ARGUMENT] = "says that the call's arguments were refused",
@@ -131,8 +129,7 @@ void suspect_kill(struct candidates *candidates)
         /* A scheduler that ends a job sends SIGKILL too. */
         bool is_stop = by_kill[i].score < SCORE_LIKELY && figures_clue(figures, CLUE_STOPPED);
         if (line > end_of_failure(figures) && !is_stop)
-            propose(candidates, CAUSE_OOM_KILLED, by_kill[i].score, "line %" PRId64 " %s", line,
-                    by_kill[i].why);
+            propose_at(candidates, CAUSE_OOM_KILLED, by_kill[i].score, line, by_kill[i].why);
     }
 }
 
@@ -158,8 +155,8 @@ static void propose_named(struct candidates *candidates, const struct log_failur
     if (message->is_echo && exception_line && exception_line < failure->line)
         score = min_of(score, SCORE_FAVOURED);
     const char *why = message->why ? message->why : reasons[message->cause];
-    struct candidate *candidate = propose(candidates, message->cause, score, "line %" PRId64 " %s",
-                                          failure->line, why ? why : "says so");
+    struct candidate *candidate =
+        propose_at(candidates, message->cause, score, failure->line, why ? why : "says so");
     if (candidate && message->fix)
         TEXT_COPY(candidate->fix, message->fix);
 }

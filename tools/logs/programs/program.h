@@ -65,7 +65,7 @@ struct message {
 
 /* Words that are too common to be a sign of the program. */
 #define DEVICE_FIGURES(text) ROW(text, ROLE_DEVICE)
-#define DETAIL(text) ROW(text, ROLE_DETAIL)
+#define MORE_FIGURES(text) ROW(text, ROLE_DETAIL)
 #define SHOWS(text, what) ROW(text, ROLE_CLUE, .clue = CLUE_##what)
 #define HARMLESS(text) SHOWS(text, NONE)
 #define STATUS(start, ...) ROW(start, ROLE_STATUS, __VA_ARGS__)

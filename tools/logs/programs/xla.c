@@ -22,7 +22,7 @@ static const struct message messages[] = {
     FAILS("could not create cudnn handle: {status}", HANDLE, OTHER, .call = "cudnnCreate"),
     FAILS("could not create cudnn handle", HANDLE, INTERNAL, .call = "cudnnCreate"),
     FAILS("could not destroy cudnn handle: {status}", CLEANUP, OTHER, .call = "cudnnDestroy"),
-    DETAIL("Memory usage: {free} free, {total} total"),
+    MORE_FIGURES("Memory usage: {free} free, {total} total"),
     FAILS("failed to allocate {held} ({request}) from device~{status}", DEVICE_MEMORY, OTHER,
           .call = "cuMemAlloc", .weight = WEIGHT_REFUSAL),
     FAILS("failed to allocate {request} from device~{status}", DEVICE_MEMORY, OTHER,
