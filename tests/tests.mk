@@ -7,6 +7,8 @@ TENSOR_OBJECTS := $(call objects,tools,$(patsubst %,shim/ledger/%.c,segments ste
     tensor_table tensors))
 $(BUILD)/objects/tools/tests/unit/%.o $(UNIT_OBJECTS) $(TENSOR_OBJECTS): OWN_FLAGS += -Ishim
 $(BUILD)/unit/test_tensors: $(TENSOR_OBJECTS)
+$(BUILD)/unit/test_log_judge: $(call objects,tools,tools/util/common.c \
+    $(filter-out %/reader.c,$(wildcard tools/logs/*.c tools/logs/*/*.c)))
 
 $(UNIT_TESTS): $(BUILD)/unit/%: $(BUILD)/objects/tools/tests/unit/%.o $(UNIT_OBJECTS) $(LIB)
 	@mkdir -p $(@D)

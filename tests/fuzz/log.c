@@ -12,15 +12,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int in = memfd_create("log", 0);
     if (in < 0 || pwrite(in, data, size, 0) != (ssize_t)size)
         __builtin_trap();
-    struct log log;
-    if (!log_read(&log, in)) {
-        struct figures figures;
-        figures_gather(&figures, &log);
-        struct candidates candidates;
-        candidates_weigh(&candidates, &figures);
+    struct reading reading;
+    if (!log_read(&reading.log, in)) {
+        reading_weigh(&reading);
         struct show_files files = {.list = &(struct show_file){.cause = ""}, .count = 1};
-        show_text(&candidates, &files);
-        show_json(&candidates, &files);
+        show_text(&reading.candidates, &files);
+        show_json(&reading.candidates, &files);
     }
     return 0;
 }

@@ -14,7 +14,7 @@ LAYERS = {
     "include": "cuwhy",
     "lib": "base format cuda diagnosis system",
     "shim": "core trace stacks ledger track incident intervene watch entry",
-    "tools": "util model job logs views commands",
+    "tools": "util logs model job views commands",
 }
 SHARED = ("include", "lib")
 SOURCE_SUFFIXES = (".c", ".h", ".S", ".inc", ".def")

@@ -29,13 +29,6 @@ static const char help[] =
     "\n"
     "It exits with 0 if it could read its input, whatever that says, and else with 2.\n";
 
-/* A log with what was made of it. The parts point at each other, so it is never copied. */
-struct reading {
-    struct log log;
-    struct figures figures;
-    struct candidates candidates;
-};
-
 /* `path` is NULL for standard input. */
 static bool load(struct reading *reading, const char *path)
 {
@@ -47,8 +40,7 @@ static bool load(struct reading *reading, const char *path)
         complain("can't read %s: %s", path ? path : "standard input", problem);
         return false;
     }
-    figures_gather(&reading->figures, &reading->log);
-    candidates_weigh(&reading->candidates, &reading->figures);
+    reading_weigh(reading);
     return true;
 }
 

@@ -78,11 +78,11 @@ static json_t *candidates_json(const struct candidates *candidates)
     json_t *list = need(json_array());
     for (size_t i = 0; i < candidates->count; i++) {
         const struct candidate *candidate = &candidates->list[i];
-        json_array_append_new(list, JSON_OBJECT("cause", json_text(cause_id(candidate->cause)),
-                                                "why", json_text(candidate->why), "certainty",
-                                                json_text(weigh_certainty(candidate->score)),
-                                                "settle", json_text(candidate->settle), "fix",
-                                                json_text(candidate->fix)));
+        json_array_append_new(
+            list, JSON_OBJECT("cause", json_text(cause_id(candidate->cause)), "why",
+                              json_text(candidate_reason(candidate).text), "certainty",
+                              json_text(weigh_certainty(candidate->score)), "settle",
+                              json_text(candidate->settle), "fix", json_text(candidate->fix)));
     }
     return list;
 }

@@ -115,7 +115,7 @@ static void show_candidates(struct page *page, const struct candidates *candidat
         }
         page_title(page, false, "%zu. %s (%s)", i + 1, cause_id(candidate->cause),
                    weigh_certainty(candidate->score));
-        printout_line(&page->printout, "why", "%s", candidate->why);
+        printout_line(&page->printout, "why", "%s", candidate_reason(candidate).text);
         printout_line(&page->printout, "check", "%s", candidate->settle);
         printout_line(&page->printout, "fix", "%s", candidate->fix);
     }
