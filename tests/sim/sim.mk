@@ -47,7 +47,7 @@ $(SIM)/objects/no-cnn/%.o: tests/sim/%.c $(SIM_HEADERS)
 	@mkdir -p $(@D)
 	$(SIM_COMPILE) -fvisibility=default -DCUSIM_CNN_FOLDER='"$$ORIGIN/"' -c -o $@ $<
 
-$(SIM)/libcusim.so: $(call sim_objects,new,machine/accounts machine/settings)
+$(SIM)/libcusim.so: $(call sim_objects,new,machine/accounts machine/settings machine/xids)
 $(SIM)/libcuda.so.1: $(call sim_objects,new,$(SIM_DRIVER) machine/settings) $(SIM)/libcusim.so
 $(SIM)/libnvidia-ml.so.1: $(call sim_objects,new,nvml/nvml machine/settings) $(SIM)/libcusim.so
 $(SIM)/libcudart.so.13: $(call sim_objects,new,$(SIM_RUNTIME))
@@ -73,7 +73,7 @@ $(SIM)/libcudnn.so.7: \
 # do.
 sim_map = $(SIM)/objects/$(subst /,-,$(@:$(SIM)/%=%)).map
 sim_soname = $(@F:.14.0=)
-sim_exports.libcusim = { global: accounts_*;
+sim_exports.libcusim = { global: accounts_*; xids_*;
 sim_exports.libcuda = { global: cu[A-Z]*;
 sim_exports.libnvidia-ml = { global: nvml*;
 sim_exports.libcudart = $(@F) { global: cuda[A-Z]*;
@@ -101,3 +101,5 @@ $(addprefix $(SIM)/,$(SIM_LINKS)): | $(addprefix $(SIM)/,$(SIM_LIBRARIES))
 
 $(addprefix $(SIM)/,$(SIM_STALE:.14.0=)): %: %.14.0
 	ln -sf $(<F) $@
+
+include tests/sim/checks/checks.mk

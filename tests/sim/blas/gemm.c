@@ -42,9 +42,9 @@ cublasStatus_t gemm_launch(const struct host_kernel *kernel, CUstream stream, st
     if (!gemm->a.data || !gemm->b.data || !gemm->d.data || (gemm->beta != 0 && !gemm->c.data))
         return CUBLAS_STATUS_INVALID_VALUE;
     bool small = (double)gemm->m * gemm->n * gemm->k <= MAX_COMPUTED_PRODUCTS;
-    gemm->work = (struct work){sizeof *gemm,
-                               small ? run_gemm : NULL,
-                               {gemm->a.data, gemm->b.data, gemm->c.data, gemm->d.data}};
+    gemm->work = (struct work){.size = sizeof *gemm,
+                               .run = small ? run_gemm : NULL,
+                               .buffers = {gemm->a.data, gemm->b.data, gemm->c.data, gemm->d.data}};
     CUresult status = host_kernel_launch(kernel, stream, &gemm->work);
     return status == CUDA_SUCCESS ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
 }

@@ -16,6 +16,7 @@ enum {
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
 static const char *running_call;
 static bool forked_after_init;
 static char log_lines[LOG_LINES][LOG_LINE_SIZE];
@@ -62,6 +63,32 @@ void call_leave(const CUresult *entered)
 {
     (void)entered;
     pthread_mutex_unlock(&mutex);
+}
+
+void call_lock(void)
+{
+    pthread_mutex_lock(&mutex);
+}
+
+void call_unlock(void)
+{
+    pthread_mutex_unlock(&mutex);
+}
+
+void call_wait(void)
+{
+    const char *name = running_call;
+    /* A cancelled wait would end its thread with the lock held. */
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_cond_wait(&progress, &mutex);
+    pthread_setcancelstate(cancel_state, NULL);
+    running_call = name;
+}
+
+void call_wake_all(void)
+{
+    pthread_cond_broadcast(&progress);
 }
 
 CUresult cuGetErrorName(CUresult status, const char **name)

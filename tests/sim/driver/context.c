@@ -52,13 +52,7 @@ bool context_set_use(CUcontext context, size_t small_bytes, size_t local_bytes)
 
 CUresult context_finish(CUcontext context)
 {
-    if (settings_get()->ecc_errors > 0)
-        context->fault = CUDA_ERROR_ECC_UNCORRECTABLE;
-    if (settings_get()->loss == LOST_AT_SYNCHRONIZATION)
-        context->fault = CUDA_ERROR_UNKNOWN;
-    context->finished = context->submitted;
-    context->poisoned = context->fault != CUDA_SUCCESS;
-    return context_check(context);
+    return queue_finish((struct queue){context, ALL_QUEUES, false});
 }
 
 static bool admits_this_process(CUdevice device)
@@ -89,15 +83,17 @@ static CUresult activate(CUcontext context)
     context->active = true;
     context->poisoned = false;
     context->fault = CUDA_SUCCESS;
+    context->lost_launches = 0;
     return CUDA_SUCCESS;
 }
 
 static void deactivate(CUcontext context)
 {
+    context->active = false;
+    queue_abandon();
     object_delete_owned_by(context);
     object_set_charge(&context->object, 0);
     host_give_back(&context->footprint);
-    context->active = false;
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)

@@ -1,12 +1,13 @@
 /* Copies and fills. */
 #include "driver.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct copy {
     struct work work;
     void *to;
-    const void *from;
+    const void *from; /* or NULL, and the bytes follow */
     size_t bytes;
 };
 
@@ -21,7 +22,7 @@ struct fill {
 static void run_copy(const struct work *work)
 {
     const struct copy *copy = (const struct copy *)work;
-    memmove(copy->to, copy->from, copy->bytes);
+    memmove(copy->to, copy->from ? copy->from : copy + 1, copy->bytes);
 }
 
 static void run_fill(const struct work *work)
@@ -41,19 +42,52 @@ static bool is_usable(CUdeviceptr address, size_t bytes)
     return address && (!region_overlapping(address, 1) || region_covers(address, bytes));
 }
 
+/* The program may reuse pageable memory as soon as the call returns, so a late copy keeps its own.
+ */
+static CUresult submit_staged(struct copy copy, CUstream stream)
+{
+    copy.work.size += round_up(copy.bytes, sizeof(max_align_t));
+    struct copy *staged = calloc(1, copy.work.size);
+    REQUIRE(staged, OUT_OF_MEMORY);
+    *staged = copy;
+    staged->from = NULL;
+    memcpy(staged + 1, copy.from, copy.bytes);
+    CUresult status = stream_submit(stream, &staged->work);
+    free(staged);
+    return status;
+}
+
+static void *if_known(CUdeviceptr address)
+{
+    return region_overlapping(address, 1) ? (void *)address : NULL;
+}
+
 static CUresult start_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
 {
     if (bytes == 0)
         return CUDA_SUCCESS;
     REQUIRE(is_usable(to, bytes) && is_usable(from, bytes), INVALID_VALUE);
-    struct copy copy = {{.size = sizeof copy, .run = run_copy}, (void *)to, (void *)from, bytes};
-    return stream_submit(stream, &copy.work);
+    TRY(stream_check(stream));
+    struct copy copy = {
+        {.size = sizeof copy, .run = run_copy, .buffers = {if_known(to), if_known(from)}},
+        (void *)to,
+        (void *)from,
+        bytes};
+    if (graph_of(stream))
+        return stream_submit(stream, &copy.work);
+    struct queue queue = stream_queue(stream);
+    if (!copy.work.buffers[1] && queue_is_busy(queue))
+        TRY(submit_staged(copy, stream));
+    else
+        TRY(stream_submit(stream, &copy.work));
+    /* A copy into pageable memory blocks, whatever the call's name. */
+    return copy.work.buffers[0] ? CUDA_SUCCESS : queue_finish(queue);
 }
 
 static CUresult copy_and_wait(CUdeviceptr to, CUdeviceptr from, size_t bytes)
 {
     TRY(start_copy(to, from, bytes, NULL));
-    return context_finish(context_current());
+    return queue_finish(stream_queue(NULL));
 }
 
 static CUresult start_fill(CUdeviceptr to, unsigned value, size_t value_bytes, size_t count,
@@ -62,8 +96,11 @@ static CUresult start_fill(CUdeviceptr to, unsigned value, size_t value_bytes, s
     if (count == 0)
         return CUDA_SUCCESS;
     REQUIRE(region_covers(to, saturating_product(value_bytes, count)), INVALID_VALUE);
-    struct fill fill = {
-        {sizeof fill, run_fill, {(void *)to}}, (char *)to, value, value_bytes, count};
+    struct fill fill = {{.size = sizeof fill, .run = run_fill, .buffers = {(void *)to}},
+                        (char *)to,
+                        value,
+                        value_bytes,
+                        count};
     return stream_submit(stream, &fill.work);
 }
 

@@ -7,6 +7,9 @@
 #include "../include/cuda.h"
 #include "../machine/accounts.h"
 #include "../machine/work.h"
+#include "../machine/xids.h"
+
+#include <pthread.h>
 
 #define GRANULE_BYTES (2 * MIB)
 
@@ -32,6 +35,12 @@ enum need {
 
 CUresult call_enter(const char *name, enum need need);
 void call_leave(const CUresult *entered);
+/* For the driver's own threads. */
+void call_lock(void);
+void call_unlock(void);
+/* Gives up the lock until some work has finished. Any object but a context may be gone after it. */
+void call_wait(void);
+void call_wake_all(void);
 /* A line of the log that comes before the failure's own. */
 void call_log_reason(const char *text);
 void call_log_failure(CUresult status);
@@ -78,6 +87,8 @@ CUresult host_take(struct footprint *footprint, int file_count, size_t bytes);
 void host_give_back(struct footprint *footprint);
 void *host_map(size_t bytes, int protection);
 bool host_can_pin(size_t bytes);
+/* With all signals blocked. */
+bool host_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* device.c */
 
@@ -127,6 +138,71 @@ CUresult object_destroy(void *handle, enum kind kind);
 /* The next object of a kind, or with NULL the first. */
 void *object_next(const void *after, enum kind kind);
 
+/* fault.c */
+
+struct assertion {
+    char file[256], function[512], condition[256];
+    unsigned line;
+    unsigned threads; /* each prints a line */
+};
+
+void fault_raise(CUcontext context, CUresult status);
+/* Lets the host know of the context's fault, if it has one, which poisons it. */
+CUresult fault_reveal(CUcontext context);
+
+/* queue.c */
+
+/* Numbers all work in the order of its submission, from 1. */
+typedef unsigned long ticket_t;
+
+enum {
+    ALL_QUEUES, /* of a context */
+    LEGACY_QUEUE,
+};
+
+/* Names a stream's queue by value, as pending work outlives a stream that is destroyed. */
+struct queue {
+    CUcontext context;
+    unsigned long id;
+    bool blocking; /* it takes turns with the legacy stream */
+};
+
+/* Waits while the queue is full, and fails if a fault is what has filled it. */
+CUresult queue_make_room(struct queue queue);
+/* Events and written values take no slot, so they don't change where a fault shows. */
+void queue_add(struct queue queue, const struct work *work, bool takes_slot);
+ticket_t queue_last_ticket(void);
+bool queue_is_pending(ticket_t ticket);
+bool queue_is_busy(struct queue queue);
+/* Both wait for the work so far. Only queue_finish brings a fault to light. */
+void queue_drain(struct queue queue);
+CUresult queue_finish(struct queue queue);
+/* Drops the pending work of contexts that have become inactive. */
+void queue_abandon(void);
+/* For a work's `run`, which any thread may call. */
+CUcontext queue_running_context(void);
+
+/* behaviour.c */
+
+enum action {
+    ACTION_NONE,
+    ACTION_ASSERT,
+    ACTION_AWAIT_FILE,
+    ACTION_AWAIT_FLAG,
+    ACTION_FAULT,
+    ACTION_INCREMENT,
+};
+
+struct behaviour {
+    enum action action;
+    struct assertion assertion;
+    char path[512];
+};
+
+void behaviour_read(struct behaviour *behaviour, const char *body);
+CUresult behaviour_submit(const struct behaviour *behaviour, CUstream stream, size_t threads,
+                          void **params);
+
 /* context.c */
 
 struct CUctx_st {
@@ -136,7 +212,10 @@ struct CUctx_st {
     int references;
     size_t small_bytes;
     size_t local_bytes;
-    unsigned long submitted, finished;
+    ticket_t launch_ticket; /* of the latest launch, copy or fill */
+    ticket_t seen_ticket;   /* the host has asked about all work up to this */
+    unsigned lost_launches; /* accepted, but never run because of the fault */
+    struct assertion assertion;
     CUresult fault; /* a kernel has failed, but the host may not know yet */
     bool poisoned;  /* it knows */
     struct footprint footprint;
@@ -186,7 +265,9 @@ bool pool_give_way(void);
 
 struct CUstream_st {
     struct object object;
+    struct queue queue;
     CUgraph capture;
+    bool capture_joined; /* through an event of the stream that began it */
     CUstreamCaptureMode capture_mode;
     bool capture_spoiled;
     int capture_thread;
@@ -194,7 +275,11 @@ struct CUstream_st {
 
 bool stream_is_default(CUstream stream);
 CUresult stream_check(CUstream stream);
+struct queue stream_queue(CUstream stream);
+/* A launch, copy or fill. It may wait for room. */
 CUresult stream_submit(CUstream stream, const struct work *work);
+/* Work that takes no slot in the queue. */
+CUresult stream_append(CUstream stream, const struct work *work);
 
 /* graph.c */
 
@@ -202,10 +287,14 @@ CUresult stream_submit(CUstream stream, const struct work *work);
 CUgraph graph_of(CUstream stream);
 CUresult graph_record(CUstream stream, const struct work *work);
 CUresult graph_allocate(CUstream stream, CUdeviceptr *address, size_t bytes);
+/* Takes the streams that joined it out of a capture. True if one of them spoiled it. */
+bool graph_release_joined(CUgraph graph);
 CUresult graph_refuse_if_capturing(CUstream stream);
 CUresult graph_refuse_unsafe_call(void);
 
 /* variants.c and device.c: exports that cuda.h doesn't declare. */
+
+#define OWN(stream) ((stream) ? (stream) : CU_STREAM_PER_THREAD)
 
 /* clang-format off */
 #define PER_THREAD_VARIANTS(X) \
@@ -214,19 +303,27 @@ CUresult graph_refuse_unsafe_call(void);
     X(cuMemAllocFromPoolAsync, _ptsz, \
       (CUdeviceptr *address, size_t bytes, CUmemoryPool pool, CUstream stream), \
       (address, bytes, pool, stream)) \
-    X(cuMemFreeAsync, _ptsz, (CUdeviceptr address, CUstream stream), (address, stream)) \
+    X(cuMemFreeAsync, _ptsz, (CUdeviceptr address, CUstream stream), (address, OWN(stream))) \
     X(cuMemcpyHtoD_v2, _ptds, (CUdeviceptr to, const void *from, size_t bytes), (to, from, bytes)) \
     X(cuMemcpyDtoH_v2, _ptds, (void *to, CUdeviceptr from, size_t bytes), (to, from, bytes)) \
     X(cuMemcpyAsync, _ptsz, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream), \
-      (to, from, bytes, stream)) \
-    X(cuStreamSynchronize, _ptsz, (CUstream stream), (stream)) \
+      (to, from, bytes, OWN(stream))) \
+    X(cuStreamSynchronize, _ptsz, (CUstream stream), (OWN(stream))) \
+    X(cuStreamQuery, _ptsz, (CUstream stream), (OWN(stream))) \
+    X(cuStreamIsCapturing, _ptsz, (CUstream stream, CUstreamCaptureStatus *status), \
+      (stream, status)) \
+    X(cuStreamWriteValue32, _ptsz, (CUstream stream, CUdeviceptr to, uint32_t value, \
+       unsigned flags), (OWN(stream), to, value, flags)) \
+    X(cuStreamWriteValue32_v2, _ptsz, (CUstream stream, CUdeviceptr to, uint32_t value, \
+       unsigned flags), (OWN(stream), to, value, flags)) \
     X(cuStreamBeginCapture_v2, _ptsz, (CUstream stream, CUstreamCaptureMode mode), (stream, mode)) \
     X(cuStreamEndCapture, _ptsz, (CUstream stream, CUgraph *graph), (stream, graph)) \
-    X(cuGraphLaunch, _ptsz, (CUgraphExec executable, CUstream stream), (executable, stream)) \
+    X(cuGraphLaunch, _ptsz, (CUgraphExec executable, CUstream stream), \
+      (executable, OWN(stream))) \
     X(cuLaunchKernel, _ptsz, \
       (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
        unsigned bz, unsigned shared_bytes, CUstream stream, void **params, void **extra), \
-      (function, gx, gy, gz, bx, by, bz, shared_bytes, stream, params, extra))
+      (function, gx, gy, gz, bx, by, bz, shared_bytes, OWN(stream), params, extra))
 /* clang-format on */
 
 #define DECLARE_VARIANT(name, suffix, parameters, arguments) CUresult name##suffix parameters;
@@ -240,6 +337,7 @@ CUresult cuDevicePrimaryCtxReset(CUdevice device);
 CUresult cuCtxCreate_v2(CUcontext *context, unsigned flags, CUdevice device);
 CUresult cuCtxCreate_v3(CUcontext *context, void *affinities, int affinity_count, unsigned flags,
                         CUdevice device);
+CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr to, uint32_t value, unsigned flags);
 CUresult cuMemAlloc(unsigned *address, unsigned bytes);
 
 #endif

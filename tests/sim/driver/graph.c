@@ -111,9 +111,21 @@ CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode)
     REQUIRE(stream->capture, OUT_OF_MEMORY);
     graph_count++;
     stream->capture_mode = mode;
-    stream->capture_spoiled = false;
+    stream->capture_spoiled = stream->capture_joined = false;
     stream->capture_thread = this_thread();
     return CUDA_SUCCESS;
+}
+
+bool graph_release_joined(CUgraph graph)
+{
+    bool spoiled = false;
+    for (CUstream stream = NULL; (stream = object_next(stream, KIND_STREAM));) {
+        if (stream->capture == graph && stream->capture_joined) {
+            spoiled |= stream->capture_spoiled;
+            stream->capture = NULL;
+        }
+    }
+    return spoiled;
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
@@ -121,10 +133,10 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
     ENTER(NEEDS_CONTEXT);
     TRY(stream_check(stream));
     REQUIRE(graph, INVALID_VALUE);
-    REQUIRE(graph_of(stream), ILLEGAL_STATE);
+    REQUIRE(graph_of(stream) && !stream->capture_joined, ILLEGAL_STATE);
     *graph = stream->capture;
     stream->capture = NULL;
-    if (!stream->capture_spoiled)
+    if (!graph_release_joined(*graph) && !stream->capture_spoiled)
         return CUDA_SUCCESS;
     object_delete(*graph);
     *graph = NULL;
@@ -175,7 +187,8 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
 {
     ENTER(NEEDS_CONTEXT);
-    TRY(stream_check(stream));
+    /* A replay takes one slot in the queue, however much it runs. */
+    TRY(stream_submit(stream, &(struct work){.size = sizeof(struct work)}));
     REQUIRE(object_is(executable, KIND_EXECUTABLE), INVALID_VALUE);
     CUgraph graph = executable->graph;
     struct object *reserve = &scratch[graph->object.device];
@@ -184,7 +197,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
         REQUIRE(object_set_charge(reserve, graph->scratch_bytes), OUT_OF_MEMORY);
     for (size_t offset = 0; offset < graph->work_bytes;) {
         const struct work *work = (const struct work *)(graph->work + offset);
-        TRY(stream_submit(stream, work));
+        TRY(stream_append(stream, work));
         offset += work->size;
     }
     return CUDA_SUCCESS;

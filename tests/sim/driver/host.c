@@ -3,6 +3,7 @@
 #include "driver.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,6 +42,16 @@ CUresult host_take(struct footprint *footprint, int file_count, size_t bytes)
         return CUDA_SUCCESS;
     host_give_back(footprint);
     return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+bool host_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(thread, NULL, run, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
 }
 
 bool host_can_pin(size_t bytes)

@@ -1,4 +1,4 @@
-/* Modules and launches. PTX is read, not run: a kernel that mentions __assertfail always asserts,
+/* Modules and launches. PTX is read, not run: behaviour.c says what a kernel does,
  * and its .local arrays need device memory for every thread that the card can hold. */
 #include "driver.h"
 
@@ -19,7 +19,7 @@ struct CUmod_st {
 
 struct CUfunc_st {
     struct object object;
-    bool asserts;
+    struct behaviour behaviour;
     bool runs_on_host;
     size_t local_bytes;
     char name[];
@@ -130,7 +130,11 @@ static CUfunction load_function(CUmodule module, const char *name, struct body b
     CUfunction function = object_create(sizeof *function + size, header);
     if (!function)
         return NULL;
-    function->asserts = find_in(body, "__assertfail");
+    char *text = strndup(body.start, body.end - body.start);
+    if (!text)
+        abort();
+    behaviour_read(&function->behaviour, text);
+    free(text);
     function->runs_on_host = runs_on_host;
     function->local_bytes = local_bytes_of(body);
     memcpy(function->name, name, size);
@@ -185,12 +189,6 @@ static CUresult reserve_local_memory(CUcontext context, size_t thread_bytes)
     return CUDA_SUCCESS;
 }
 
-static void run_assert(const struct work *work)
-{
-    (void)work;
-    context_current()->fault = (CUresult)settings_get()->fault_status;
-}
-
 static CUresult launch(const CUlaunchConfig *config, CUfunction function, void **params)
 {
     CUcontext context = context_current();
@@ -210,8 +208,7 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction function, void *
         REQUIRE(params, INVALID_VALUE);
         return stream_submit(stream, params[0]);
     }
-    struct work work = {.size = sizeof work, .run = function->asserts ? run_assert : NULL};
-    return stream_submit(stream, &work);
+    return behaviour_submit(&function->behaviour, stream, threads, params);
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,

@@ -81,11 +81,12 @@ CUresult cuMemFree_v2(CUdeviceptr address)
     ENTER(NEEDS_NO_CAPTURE);
     if (!address)
         return CUDA_SUCCESS;
+    queue_drain((struct queue){context_current(), ALL_QUEUES, false});
     struct region *region = region_at(address);
     REQUIRE(region && (region->type == REGION_DEVICE || region->type == REGION_MANAGED ||
                        region->type == REGION_POOLED),
             INVALID_VALUE);
-    TRY(context_finish(context_current()));
+    TRY(fault_reveal(context_current()));
     object_delete(region);
     return CUDA_SUCCESS;
 }
@@ -131,6 +132,7 @@ CUresult cuMemFreeHost(void *pointer)
     ENTER(NEEDS_NO_CAPTURE);
     if (!pointer)
         return CUDA_SUCCESS;
+    queue_drain((struct queue){context_current(), ALL_QUEUES, false});
     struct region *region = region_at((CUdeviceptr)pointer);
     REQUIRE(region && region->type == REGION_PINNED, INVALID_VALUE);
     object_delete(region);

@@ -129,6 +129,11 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPoo
     return allocate(address, bytes, pool, stream);
 }
 
+static void run_free(const struct work *work)
+{
+    object_delete(region_overlapping((CUdeviceptr)work->buffers[0], 1));
+}
+
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
 {
     ENTER(NEEDS_CONTEXT);
@@ -140,6 +145,9 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
     REQUIRE(region && (region->type == REGION_POOLED || region->type == REGION_DEVICE),
             INVALID_VALUE);
     REQUIRE(!graph_of(stream), INVALID_VALUE);
+    struct work later = {.size = sizeof later, .run = run_free, .buffers = {(void *)address}};
+    if (queue_is_busy(stream_queue(stream)))
+        return stream_append(stream, &later);
     object_delete(region);
     return CUDA_SUCCESS;
 }

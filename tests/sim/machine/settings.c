@@ -115,6 +115,9 @@ static void read_faults(void)
     settings.lost_card = getenv("CUSIM_LOST_CARD") ? (int)number_of("CUSIM_LOST_CARD", "") : -1;
     settings.missing_status = (int)number_of("CUSIM_MISSING_STATUS", "1008");
     settings.fault_status = (int)number_of("CUSIM_FAULT_STATUS", "710");
+    settings.xid = (int)number_of("CUSIM_XID", "0");
+    settings.xid_path = text_of("CUSIM_XID_FILE", "");
+    settings.stream_writes = number_of("CUSIM_STREAM_WRITES", "1");
     settings.ecc_errors = number_of("CUSIM_ECC_ERRORS", "0");
     settings.driver_mismatch = number_of("CUSIM_DRIVER_MISMATCH", "0");
     settings.needs_jit_cache = number_of("CUSIM_JIT_CACHE", "0");

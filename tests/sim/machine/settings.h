@@ -64,6 +64,7 @@ struct settings {
     int lost_card; /* -1 for all */
     int missing_status;
     int fault_status;
+    int xid; /* 0, or one that every new listener gets */
     bool driver_mismatch;
     bool unified;
     bool mps;
@@ -71,9 +72,11 @@ struct settings {
     bool unprivileged;
     bool pools_keep;
     bool needs_jit_cache;
+    bool stream_writes;
     const char *driver_release;
     const char *nvml_pids;
     const char *state_path;
+    const char *xid_path;
     const char *forced_failures;
 };
 

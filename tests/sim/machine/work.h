@@ -4,6 +4,7 @@
 #ifndef CUSIM_WORK_H
 #define CUSIM_WORK_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define HOST_KERNEL_MARK "// runs on the host"
@@ -20,6 +21,11 @@ struct work {
     size_t size;                          /* of the larger structure */
     void (*run)(const struct work *work); /* may be NULL */
     const void *buffers[WORK_BUFFERS]; /* each is NULL or known to the GPU, or the kernel faults */
+    /* For a kernel that holds its stream; else NULL. The driver asks is_ready, under its lock,
+     * until it says yes, and then calls run. In between, a thread calls sleep without the lock, on
+     * a copy of the work, perhaps once more after the end. Without sleep, it asks every 2 ms. */
+    bool (*is_ready)(const struct work *work);
+    void (*sleep)(const struct work *work);
 };
 
 #endif

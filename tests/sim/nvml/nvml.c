@@ -1,13 +1,16 @@
 /* NVML: every card of the machine, whatever CUDA_VISIBLE_DEVICES says. */
 #include "../include/nvml.h"
 #include "../machine/accounts.h"
+#include "../machine/xids.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Above the kernel's largest PID, so that a "host" PID names no process here by accident. */
 #define HOST_PID_OFFSET 5000000
@@ -15,6 +18,8 @@
 
 /* A real card in use shows about this much more than its processes have. */
 #define UNATTRIBUTED_BYTES (9 * MIB)
+
+#define EVENT_POLL_MS 10U
 
 #define ENTER(arguments_valid)                       \
     do {                                             \
@@ -305,4 +310,78 @@ nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsig
 {
     ENTER(device && count);
     return list_graphics(device, (struct list){count, processes, third_entry_bytes()});
+}
+
+struct nvmlEventSet_st {
+    long position; /* of the next event to read */
+    bool listens[MAX_CARDS];
+    long since[MAX_CARDS]; /* where the events ended when the card was registered */
+    bool owes_staged_xid;
+};
+
+nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *set)
+{
+    ENTER(set);
+    *set = calloc(1, sizeof **set);
+    return *set ? NVML_SUCCESS : NVML_ERROR_MEMORY;
+}
+
+nvmlReturn_t nvmlEventSetFree(nvmlEventSet_t set)
+{
+    ENTER(set);
+    free(set);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetSupportedEventTypes(nvmlDevice_t device, unsigned long long *types)
+{
+    ENTER(device && types);
+    *types = nvmlEventTypeXidCriticalError;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long types,
+                                      nvmlEventSet_t set)
+{
+    ENTER(device && set);
+    if (types != nvmlEventTypeXidCriticalError)
+        return NVML_ERROR_NOT_SUPPORTED;
+    int card, xid;
+    while (xids_next(&set->since[card_of(device)], &card, &xid))
+        continue;
+    set->listens[card_of(device)] = true;
+    set->owes_staged_xid |= card_of(device) == 0 && settings_get()->xid;
+    return NVML_SUCCESS;
+}
+
+static bool next_event(nvmlEventSet_t set, int *card, int *xid)
+{
+    if (set->owes_staged_xid) {
+        set->owes_staged_xid = false;
+        *card = 0;
+        *xid = settings_get()->xid;
+        return true;
+    }
+    while (xids_next(&set->position, card, xid)) {
+        if (*card >= 0 && *card < MAX_CARDS && set->listens[*card] &&
+            set->position > set->since[*card])
+            return true;
+    }
+    return false;
+}
+
+nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t *data, unsigned timeout_ms)
+{
+    ENTER(set && data);
+    int card, xid;
+    while (!next_event(set, &card, &xid)) {
+        if (timeout_ms == 0)
+            return NVML_ERROR_TIMEOUT;
+        unsigned pause_ms = timeout_ms < EVENT_POLL_MS ? timeout_ms : EVENT_POLL_MS;
+        usleep(pause_ms * 1000);
+        timeout_ms -= pause_ms;
+    }
+    *data =
+        (nvmlEventData_t){&handles[card], nvmlEventTypeXidCriticalError, xid, UINT_MAX, UINT_MAX};
+    return NVML_SUCCESS;
 }
