@@ -16,7 +16,7 @@ SIM_DNN_CNN := dnn/algorithms dnn/convolution dnn/problem
 
 SIM_LIBRARIES := libcusim.so libcuda.so.1 libnvidia-ml.so.1 libcudart.so.13 libcudart.so.9.2 \
     libcublas.so.13 libcublasLt.so.13 libcudnn.so.9 libcudnn_graph.so.9 libcudnn_ops.so.9 \
-    libcudnn_cnn.so.9 libcudnn.so.7
+    libcudnn_cnn.so.9 libcudnn.so.7 libnccl.so.2
 SIM_LINKS := $(addprefix driver-only/,libcuda.so.1 libnvidia-ml.so.1) \
     $(addprefix no-nvml/,$(filter-out libnvidia-ml.so.1,$(SIM_LIBRARIES))) \
     $(addprefix no-cnn/,$(filter-out libcudnn.so.9 libcudnn_cnn.so.9,$(SIM_LIBRARIES)))
@@ -66,6 +66,8 @@ $(SIM)/libcudnn_cnn.so.9 $(SIM)/mixed-cudnn/libcudnn_cnn.so.9.14.0: \
     $(call sim_objects,new,$(SIM_DNN_CNN) $(SIM_RUNTIME)) $(SIM)/libcudnn_graph.so.9
 $(SIM)/libcudnn_cnn.so.9: $(call sim_objects,new,dnn/release)
 $(SIM)/mixed-cudnn/libcudnn_cnn.so.9.14.0: $(call sim_objects,stale,dnn/release)
+$(SIM)/libnccl.so.2: \
+    $(call sim_objects,new,$(addprefix nccl/,communicator meeting operations status) $(SIM_EMBEDDED))
 $(SIM)/libcudnn.so.7: \
     $(call sim_objects,old,$(SIM_DNN_GRAPH) dnn/descriptors $(SIM_DNN_CNN) $(SIM_EMBEDDED))
 
@@ -76,6 +78,7 @@ sim_soname = $(@F:.14.0=)
 sim_exports.libcusim = { global: accounts_*; xids_*;
 sim_exports.libcuda = { global: cu[A-Z]*;
 sim_exports.libnvidia-ml = { global: nvml*;
+sim_exports.libnccl = { global: nccl*;
 sim_exports.libcudart = $(@F) { global: cuda[A-Z]*;
 sim_exports.libcublas = $(@F) { global: cublas*;
 sim_exports.libcublasLt = $(@F) { global: cublasLt*;

@@ -143,6 +143,8 @@ static void read_settings(void)
     settings.driver_release = text_of("CUSIM_DRIVER_RELEASE", "580.0.0");
     settings.nvml_pids = text_of("CUSIM_NVML_PIDS", "own");
     settings.state_path = text_of("CUSIM_STATE", "");
+    settings.nccl_folder = text_of("CUSIM_NCCL_DIR", "/tmp");
+    settings.nccl_message = text_of("CUSIM_NCCL_MESSAGE", "");
     read_cards();
     read_mig_slice();
     read_mps_limits();

@@ -77,6 +77,8 @@ struct settings {
     const char *nvml_pids;
     const char *state_path;
     const char *xid_path;
+    const char *nccl_folder;
+    const char *nccl_message;
     const char *forced_failures;
 };
 

@@ -54,8 +54,10 @@
     X(cuStreamCreate, , 2000)               \
     X(cuStreamDestroy, _v2, 4000)           \
     X(cuStreamEndCapture, , 10000)          \
+    X(cuStreamIsCapturing, , 10000)         \
     X(cuStreamQuery, , 2000)                \
-    X(cuStreamSynchronize, , 2000)
+    X(cuStreamSynchronize, , 2000)          \
+    X(cuStreamWaitEvent, , 3020)
 
 #define DRIVER_MEMBER(name, suffix, version) __typeof__(name##suffix) *(name);
 struct driver {
