@@ -1,0 +1,11 @@
+/* Where a process's threads last were. diagnosis/whereabouts.h picks the one that matters. */
+#ifndef TOOLS_MODEL_THREADS_H
+#define TOOLS_MODEL_THREADS_H
+
+#include "diagnosis/whereabouts.h"
+#include "model/process.h"
+
+/* NULL if the trace has none, or work has gone on since. It lasts until the next call. */
+const struct threads_record *process_threads(const struct process *process);
+
+#endif
