@@ -53,6 +53,8 @@ enum cuwhy_record_type {
     CUWHY_RECORD_POOL = 22,         /* tagged fields: the tensors in a framework's pool */
     CUWHY_RECORD_EXCEPTION = 25,    /* tagged fields: the exception that ended Python */
     CUWHY_RECORD_SIGNAL = 26,       /* tagged fields: the signal that ended the process */
+    CUWHY_RECORD_WATCH = 27,        /* tagged fields: whether GPU work goes on */
+    CUWHY_RECORD_THREADS = 28,      /* tagged fields: where the threads are */
 };
 
 enum cuwhy_block_kind {

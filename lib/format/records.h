@@ -5,6 +5,7 @@
 
 #include "format/evidence.h"
 #include "format/fields.h"
+#include "format/watch.h"
 
 struct process_record {
     int64_t pid;

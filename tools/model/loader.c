@@ -44,6 +44,7 @@ static void begin_draft(struct loader *loader)
     fields_clear(software_fields, &draft->software);
     fields_clear(host_fields, &draft->host);
     fields_clear(host_fields, &draft->last_host);
+    fields_clear(watch_fields, &draft->watch);
     fields_clear(checkpoint_fields, &draft->checkpoint);
     fields_clear(exit_fields, &draft->exit);
     fields_clear(reaped_fields, &draft->reaped);
@@ -143,6 +144,7 @@ static void free_shared(struct process *process)
     free(process->signal);
     free(process->stacks);
     free(process->modules);
+    free(process->threads);
     free(process->path);
 }
 

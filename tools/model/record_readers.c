@@ -68,6 +68,27 @@ static void read_sample(struct replay *replay, const struct cuwhy_record *record
     replay_sample(replay, &sample);
 }
 
+/* The threads' places are outdated once work has gone on. */
+static void read_watch(struct replay *replay, const struct cuwhy_record *record)
+{
+    struct process *process = replay->process;
+    int64_t state_before = process->watch.state;
+    record_decode(record, &process->watch);
+    note_time(process, process->watch.time_ns);
+    if (process->watch.state == WATCH_WORKING && state_before > WATCH_WORKING) {
+        free(process->threads);
+        process->threads = NULL;
+    }
+}
+
+static void read_threads(struct replay *replay, const struct cuwhy_record *record)
+{
+    struct process *process = replay->process;
+    free(process->threads);
+    process->threads_bytes = payload_bytes(record);
+    process->threads = copy_of(record + 1, process->threads_bytes);
+}
+
 static void keep_pool(struct encoded_pool *into, const void *data, size_t bytes,
                       const struct pool_record *head)
 {
@@ -323,6 +344,8 @@ static void (*const readers[UINT8_MAX + 1])(struct replay *, const struct cuwhy_
     [CUWHY_RECORD_PYTHON_LINE] = read_python_line,
     [CUWHY_RECORD_PYTHON_STACK] = read_python_stack,
     [CUWHY_RECORD_SAMPLE] = read_sample,
+    [CUWHY_RECORD_WATCH] = read_watch,
+    [CUWHY_RECORD_THREADS] = read_threads,
     [CUWHY_RECORD_LOSS] = read_loss,
     [CUWHY_RECORD_POOL] = read_pool,
 };
