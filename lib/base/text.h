@@ -53,9 +53,11 @@ int64_t text_read_number(const char **cursor);
 int64_t text_keyed_number(const char *text, const char *key);
 uint64_t text_hash(uint64_t hash, const char *text);
 
+#define HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15)
+
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 {
-    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    hash = (hash ^ value) * HASH_FACTOR;
     return hash ^ hash >> 32;
 }
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static struct settings current;
+static struct settings current_settings; /* the benchmarks find it by this name */
 static atomic_bool exiting;
 
 /* The program may change its directory later. */
@@ -21,7 +21,7 @@ static void make_absolute(char *path)
 
 void process_read_settings(void)
 {
-    struct settings *settings = &current;
+    struct settings *settings = &current_settings;
     if (settings->dir[0])
         return;
     const char *expected[SETTING_COUNT];
@@ -53,7 +53,7 @@ void process_read_settings(void)
 
 const struct settings *process_settings(void)
 {
-    return &current;
+    return &current_settings;
 }
 
 bool process_is_exiting(void)

@@ -16,7 +16,7 @@ static struct table {
 /* By the product's upper bits. So growing keeps the order, and fills the new pages one by one. */
 static size_t home_of(const struct table *in, uint64_t address)
 {
-    return address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - in->bits);
+    return address * HASH_FACTOR >> (64 - in->bits);
 }
 
 /* The slot with this address, or the empty one where it belongs. */

@@ -14,11 +14,15 @@ $(BUILD)/libempty.so:
 	@mkdir -p $(@D)
 	$(CC) -shared -o $@ -x c /dev/null
 
+$(BUILD)/gpu/libswitch.so: tests/bench/switch.c $(LIB)
+	@mkdir -p $(@D)
+	$(COMPILE) -fPIC -fno-lto -shared -o $@ $^
+
 .PHONY: bench bench-gpu
 bench: all scenarios $(BUILD)/libempty.so
 	BUILD=$(BUILD) PYTHONPATH=tests:tests/support $(PYTHON) tests/bench/cost.py $(BENCH)
 
-bench-gpu: all $(BUILD)/gpu/calls $(BUILD)/libempty.so
+bench-gpu: all $(BUILD)/gpu/calls $(BUILD)/gpu/libswitch.so $(BUILD)/libempty.so
 	BUILD=$(BUILD) PYTHONPATH=tests:tests/support $(PYTHON) tests/bench/cost.py --gpu $(BENCH)
 
 # The speed of `cuwhy explain`. It needs GNU time.

@@ -12,7 +12,7 @@ from pathlib import Path
 import instructions
 from harness import BUILD, MIB, SHIM, Machine, execute
 from report import report
-from turns import Worker, at_work, show, take_turns
+from turns import Worker, at_work, show, switch_in_turns, take_turns
 
 CORES = sorted(os.sched_getaffinity(0))
 STORM = 100_000
@@ -120,24 +120,24 @@ def import_torch(machine):
     show("import torch", *(sum(times, []) for times in zip(*results, strict=True)))
 
 
-def step_team(machine, size, shim, *words, **variables):
-    script = [sys.executable, Path(__file__).with_name("torch_step.py"), *words]
+def step_team(machine, size, shim, *words, work="resnet", **variables):
+    script = [sys.executable, Path(__file__).with_name("torch_step.py"), work, *words]
     variables.update(PYTHONHASHSEED=0, OMP_NUM_THREADS=1)
     return [Worker(machine, ["env", *script], shim, **variables) for _ in range(size)]
 
 
+def compare_settings(machine, variable, values, turns):
+    """Each process is timed under every value in turn, and so against itself. The first value is
+    taken twice, which shows the noise."""
+    with at_work({"shim": step_team(machine, 3, True)}) as teams:
+        orders = [f"2 {variable}={value}" for value in (values[0], *values)]
+        plain, *others = switch_in_turns(teams["shim"], orders, turns, CORES[-1:])
+        for value, times in zip(values, others, strict=True):
+            show(f"ResNet-18 step, {variable}={value} to {values[0]}", plain, times)
+
+
 def pools(machine):
-    """What following the tensors adds. Two teams that don't follow them show the noise."""
-    teams = {
-        name: step_team(machine, 5, True, CUWHY_POOLS=setting)
-        for name, setting in (("off", 0), ("off too", 0), ("on", 1))
-    }
-    with at_work(teams):
-        for work, other in (
-            ("ResNet-18 step, to --pools=0", "on"),
-            ("  without them too", "off too"),
-        ):
-            show(work, *take_turns(teams["off"], teams[other], 2, 80, CORES[-1:]))
+    compare_settings(machine, "CUWHY_POOLS", [0, 1], 150)
 
 
 def step(machine):

@@ -1,32 +1,96 @@
-"""A launch-bound training step. Each line of input, a number of steps, is answered with the median
-of their nanoseconds. With the argument "history", PyTorch records its memory history."""
+"""torch_step.py WORK [history]: a step of PyTorch's, timed on request.
 
+Each line of input is a number of steps, and is answered with the median of their nanoseconds. After
+the number may come settings for the running shim, as VARIABLE=value. With "history", PyTorch
+records its memory history."""
+
+import ctypes
+import os
 import statistics
+import subprocess
 import sys
 import time
+from functools import cache
+from pathlib import Path
 
 import torch
-import torchvision
-
-if "history" in sys.argv:
-    torch.cuda.memory._record_memory_history(max_entries=100_000)
-model = torchvision.models.resnet18().cuda()
-optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-images = torch.randn(8, 3, 64, 64, device="cuda")
-labels = torch.arange(8, device="cuda")
 
 
-def step():
+def resnet():
+    """Launch-bound."""
+    import torchvision
+
+    model = torchvision.models.resnet18().cuda()
+    images = torch.randn(8, 3, 64, 64, device="cuda")
+    labels = torch.arange(8, device="cuda")
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    return training(optimizer, lambda: torch.nn.functional.cross_entropy(model(images), labels))
+
+
+def llama():
+    from transformers.models.llama.modeling_llama import LlamaConfig, LlamaForCausalLM
+
+    sizes = {"hidden_size": 1024, "intermediate_size": 2816, "num_attention_heads": 16}
+    with torch.device("cuda"):
+        return LlamaForCausalLM(LlamaConfig(num_hidden_layers=8, **sizes)).bfloat16()
+
+
+def transformer():
+    model = llama()
+    batch = torch.zeros(16, 1024, dtype=torch.long, device="cuda")
+    optimizer = torch.optim.AdamW(model.parameters())
+    return training(optimizer, lambda: model(batch, labels=batch, use_cache=False).loss)
+
+
+def generation():
+    model, prompt = llama().eval(), torch.zeros(1, 16, dtype=torch.long, device="cuda")
+    return lambda: model.generate(prompt, min_new_tokens=4, max_new_tokens=4, pad_token_id=1)
+
+
+def training(optimizer, loss):
+    def work():
+        optimizer.zero_grad()
+        loss().backward()
+        optimizer.step()
+
+    return work
+
+
+def timed(work):
     started = time.perf_counter_ns()
-    optimizer.zero_grad()
-    torch.nn.functional.cross_entropy(model(images), labels).backward()
-    optimizer.step()
+    work()
     torch.cuda.synchronize()
     return time.perf_counter_ns() - started
 
 
-for _ in range(50):
-    step()
+@cache
+def shims_settings():
+    """The library that changes them, and their address."""
+    shim = Path(os.environ["LD_PRELOAD"])
+    symbols = subprocess.check_output(["nm", shim], text=True).splitlines()
+    (offset,) = [line.split()[0] for line in symbols if line.endswith(" current_settings")]
+    maps = Path("/proc/self/maps").read_text().splitlines()
+    start = next(line.split("-")[0] for line in maps if line.endswith(shim.name))
+    library = ctypes.CDLL(shim.parent / "gpu/libswitch.so")
+    library.switch_setting.restype = ctypes.c_bool
+    return library, ctypes.c_void_p(int(start, 16) + int(offset, 16))
+
+
+def switch(setting):
+    library, address = shims_settings()
+    assert library.switch_setting(address, *setting.encode().split(b"=")), setting
+
+
+if "history" in sys.argv:
+    torch.cuda.memory._record_memory_history(max_entries=100_000)
+step = globals()[sys.argv[1]]()
+for _ in range(20):
+    timed(step)
 print("ready", flush=True)
 for line in sys.stdin:
-    print(statistics.median(step() for _ in range(int(line))), flush=True)
+    count, *settings = line.split()
+    for each in settings:
+        switch(each)
+    # After a change, the first step frees what the last one made under the old setting.
+    times = [timed(step) for _ in range(int(count) + bool(settings))]
+    print(statistics.median(times[bool(settings) :]), flush=True)

@@ -68,6 +68,19 @@ def take_turns(plain, other, order, turns, cores):
     return zip(*answers[len(pairs) :], strict=True)
 
 
+def switch_in_turns(team, orders, turns, cores):
+    """For each order, the answers to it. Every worker gets them all in each turn, shuffled."""
+    chooser = random.Random(0)
+    answers = []
+    for worker in team:
+        worker.pin(cores)
+        for _ in range(turns):
+            sequence = chooser.sample(range(len(orders)), len(orders))
+            answer = {i: worker.ask(orders[i]) for i in sequence}
+            answers.append([answer[i] for i in range(len(orders))])
+    return zip(*answers, strict=True)
+
+
 def show(work, plain_ns, other_ns):
     """The median of the pairs' ratios, with its 90% interval by resampling."""
     chooser = random.Random(0)
@@ -77,4 +90,4 @@ def show(work, plain_ns, other_ns):
     ]
     low, *_, high = statistics.quantiles(medians, n=20)
     plain, ratio = statistics.median(plain_ns), statistics.median(ratios)
-    print(f"{work:44}{plain / 1000:12.2f} us {ratio:7.3f}x ({low:.3f} to {high:.3f})", flush=True)
+    print(f"{work:44}{plain / 1000:12.2f} us {ratio:7.4f}x ({low:.4f} to {high:.4f})", flush=True)

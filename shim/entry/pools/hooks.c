@@ -9,7 +9,7 @@
 
 #include <errno.h>
 
-static atomic_uint unloads;
+atomic_uint hook_unloads;
 
 struct search {
     const char *symbol;
@@ -25,23 +25,20 @@ static bool defines(const struct module *module, void *context)
     return search->found;
 }
 
-void *hook_find_real(struct hooked_function *function, const char *symbol)
+__attribute__((noinline)) void hook_search(struct hooked_function *function, const char *symbol)
 {
-    if (__builtin_expect(!function->real || function->unloads != unloads, 0)) {
-        int error = errno;
-        unsigned count = unloads;
-        struct search search = {symbol, NULL};
-        modules_each(defines, &search);
-        function->real = search.found;
-        function->unloads = count;
-        errno = error;
-    }
-    return function->real;
+    int error = errno;
+    unsigned count = hook_unloads;
+    struct search search = {symbol, NULL};
+    modules_each(defines, &search);
+    function->real = search.found;
+    function->unloads = count;
+    errno = error;
 }
 
 void hooks_forget_functions(void)
 {
-    unloads++;
+    hook_unloads++;
 }
 
 static void note_made(void *event)

@@ -17,8 +17,17 @@ struct hooked_function {
     atomic_uint unloads; /* the count at which it was found */
 };
 
+extern atomic_uint hook_unloads __attribute__((visibility("hidden")));
+void hook_search(struct hooked_function *function, const char *symbol);
+
 /* The definition that the hook stands in front of, or NULL. */
-void *hook_find_real(struct hooked_function *function, const char *symbol);
+static inline void *hook_find_real(struct hooked_function *function, const char *symbol)
+{
+    if (__builtin_expect(!function->real || function->unloads != hook_unloads, 0))
+        hook_search(function, symbol);
+    return function->real;
+}
+
 void hooks_forget_functions(void); /* a library may be unloaded */
 
 /* Each does nothing if CUWHY_POOLS is off. */

@@ -96,7 +96,7 @@ static uint64_t hash_bytes(const char *data, size_t bytes)
             sum = sum << 8 | (uint8_t)data[i];
         return sum;
     }
-    for (size_t at = 0; at + 16 < bytes; at += 16, salt += UINT64_C(0x9e3779b97f4a7c15))
+    for (size_t at = 0; at + 16 < bytes; at += 16, salt += HASH_FACTOR)
         sum += fold(python_word(data, at) ^ salt, python_word(data, at + 8) ^ pepper);
     return sum + fold(python_word(data, bytes < 16 ? 0 : bytes - 16) ^ salt,
                       python_word(data, bytes - 8) ^ pepper);

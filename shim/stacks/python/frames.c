@@ -165,6 +165,47 @@ void python_capture(struct stack *stack)
         stack->hash = hash_place(interpreter, stack);
 }
 
+/* The version that tells a frame's code from all other code, or 0 for a frame of the interpreter's
+ * own, which comes and goes as a call is specialized. */
+static inline uint32_t version_of(const char *frame, struct python_layout layout)
+{
+    if ((uint8_t)frame[layout.frame.owner] >= PYTHON_OWNER_INTERPRETER)
+        return 0;
+    uintptr_t code = python_word(frame, layout.frame.code) & ~(uintptr_t)PYTHON_POINTER_TAGS;
+    return python_int((const char *)code, layout.code.version);
+}
+
+/* This runs for every tensor and launch. The constant arguments give each case a loop of its own,
+ * and the copy of the layout lets that stay in registers. */
+__attribute__((always_inline)) static inline bool
+hash_frames(struct python_glance *glance, uintptr_t address, bool is_exposed, bool has_versions)
+{
+    const struct python_layout layout = *glance->reader.layout;
+    size_t frame_bytes = max_of(layout.frame.owner + 1, layout.frame.instruction + sizeof(int32_t));
+    uint64_t hash = 0;
+    size_t depth = 0;
+    while (address && depth < SEARCHED_DEPTH) {
+        const char *frame = (const char *)address;
+        if (is_exposed && (layout.frame.owner || depth == 0) &&
+            !(frame = python_copy(&glance->reader, address, frame_bytes)))
+            return false;
+        uint64_t code =
+            has_versions ? version_of(frame, layout) : python_word(frame, layout.frame.code);
+        if (!has_versions || code) {
+            if (depth < PYTHON_DEPTH)
+                glance->frames[depth] = address;
+            depth++;
+            hash = (hash + code) * HASH_FACTOR;
+            hash =
+                (hash << 32 | hash >> 32) ^ (uint32_t)python_int(frame, layout.frame.instruction);
+        }
+        address = python_word(frame, layout.frame.previous);
+    }
+    glance->hash = hash;
+    glance->depth = depth;
+    return depth > 0;
+}
+
 __attribute__((flatten)) bool python_glance(struct python_glance *glance)
 {
     const struct python_interpreter *interpreter = python_known();
@@ -172,27 +213,12 @@ __attribute__((flatten)) bool python_glance(struct python_glance *glance)
     const char *state = interpreter ? python_reader_open(reader, interpreter) : NULL;
     if (!state)
         return false;
-    uint16_t version_offset = reader->layout->code.version;
-    uint64_t hash = 0;
-    size_t depth = 0;
-    struct frame frame;
-    for (uintptr_t address = innermost_frame(reader, state); address && depth < SEARCHED_DEPTH;
-         address = frame.previous) {
-        if (!read_frame(reader, address, depth == 0, &frame))
-            return false;
-        if (!frame.code)
-            continue;
-        uint64_t version = version_offset ? (uint32_t)python_int(frame.code, version_offset) : 0;
-        hash = hash_mix(hash,
-                        (uintptr_t)frame.code + (version << 20) + ((uint64_t)frame.offset << 47));
-        if (depth < PYTHON_DEPTH)
-            glance->frames[depth] = address;
-        depth++;
-    }
-    glance->hash = hash;
-    glance->is_exact = version_offset;
-    glance->depth = depth;
-    return depth > 0;
+    uintptr_t innermost = innermost_frame(reader, state);
+    glance->is_exact = reader->layout->code.version;
+    if (reader->is_exposed)
+        return hash_frames(glance, innermost, true, glance->is_exact);
+    return glance->is_exact ? hash_frames(glance, innermost, false, true)
+                            : hash_frames(glance, innermost, false, false);
 }
 
 uint16_t python_glance_line(struct python_glance *glance, size_t position)
