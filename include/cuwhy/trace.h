@@ -89,6 +89,7 @@ enum cuwhy_owner {
 enum cuwhy_block_flag {
     CUWHY_BLOCK_ADJUSTED = 1, /* no new allocation: a pool changed size, or a free failed */
     CUWHY_BLOCK_PRIMARY = 2,  /* a device's primary context */
+    CUWHY_BLOCK_CAPTURED = 4, /* allocated while a graph was being captured */
 };
 
 /* The flags' upper bits: if not 0, the block's stack is a sample, which stands for 2^bits bytes. */

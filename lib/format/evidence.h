@@ -217,6 +217,8 @@ struct pool_evidence {
     int64_t is_on; /* CUWHY_POOLS */
     /* Of the trigger TRIGGER_POOL. If it was not, the framework did not even ask. */
     int64_t was_refused_by_driver;
+    int64_t
+        records_graph; /* 0 if the refused thread is known to keep nothing for a backward pass */
     /* These two are known where the request was the pool's, also if it came as a failed call. */
     int64_t phase;
     struct pool_line refused;  /* in the backward pass, the line that called it */

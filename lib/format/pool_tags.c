@@ -32,25 +32,19 @@ static const struct field segment_fields[] = {
 
 #define OF struct segment_map
 static const struct field segment_map_fields[] = {
-    NUMBER(1, count),
-    NUMBER(2, releasable_bytes),
-    NUMBER(3, trapped_bytes),
-    LIST(4, worst, worst_count, segment_fields),
-    {0},
+    NUMBER(1, count),          NUMBER(2, releasable_bytes),
+    NUMBER(3, trapped_bytes),  LIST(4, worst, worst_count, segment_fields),
+    NUMBER(5, captured_bytes), {0},
 };
 #undef OF
 
 #define OF struct growth
 static const struct field growth_fields[] = {
-    NUMBER(1, steps),
-    NUMBER(2, rises),
-    NUMBER(3, tensor_rises),
-    NUMBER(4, gain_bytes),
-    NUMBER(5, gain_tensors),
-    NUMBER(6, gap_steps),
-    NUMBER(7, idle_steps),
-    NUMBER(8, usual_step_bytes),
-    {0},
+    NUMBER(1, steps),        NUMBER(2, rises),
+    NUMBER(3, tensor_rises), NUMBER(4, gain_bytes),
+    NUMBER(5, gain_tensors), NUMBER(6, gap_steps),
+    NUMBER(7, idle_steps),   NUMBER(8, usual_step_bytes),
+    NUMBER(9, had_backward), {0},
 };
 #undef OF
 
@@ -85,6 +79,7 @@ const struct field pool_evidence_fields[] = {
     GROUP(9, segments, segment_map_fields),
     GROUP(10, pinning, pool_line_fields),
     LIST(11, holdings, holding_count, holding_fields),
+    NUMBER(12, records_graph),
     {0},
 };
 #undef OF

@@ -66,6 +66,7 @@ struct segment {
 struct segment_map {
     int64_t count;
     int64_t releasable_bytes; /* what a flush of the cache would give back */
+    int64_t captured_bytes;   /* the part of that which a CUDA graph may keep for its replays */
     int64_t trapped_bytes;    /* free, in segments that have a live tensor */
     struct segment worst[12]; /* those with the most of that first */
     int64_t worst_count;
@@ -82,6 +83,7 @@ struct growth {
     int64_t gap_steps;        /* since the rise before */
     int64_t idle_steps;       /* since the last rise */
     int64_t usual_step_bytes; /* the most that a finished step has added for a while */
+    int64_t had_backward;     /* a backward pass ran in the last finished step */
 };
 
 #endif

@@ -22,9 +22,10 @@ void effects_add(const struct call *call, enum cuwhy_block_kind kind, uint64_t k
     if (!key)
         return;
     struct cuwhy_block block = origin_block(call, kind, key, call_bytes(call));
-    /* The driver may have taken this from its pools, which would then count twice. */
-    if (block.bytes >= LARGE_BYTES && !captures_active())
-        pools_refresh();
+    if (captures_active())
+        block.flags |= CUWHY_BLOCK_CAPTURED;
+    else if (block.bytes >= LARGE_BYTES)
+        pools_refresh(); /* the driver may have taken this from them, and it would count twice */
     lock_acquire();
     if (kind == CUWHY_BLOCK_PHYSICAL)
         ledger_physical_create(key, block);

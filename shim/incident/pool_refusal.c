@@ -86,6 +86,7 @@ static void describe(const struct failure *failure, struct evidence *evidence)
     call->purpose = PURPOSE_DEVICE_MEMORY;
     call->bytes = request->refusal->bytes;
     evidence->pool.was_refused_by_driver = request->was_refused_by_driver;
+    evidence->pool.records_graph = request->refusal->records_no_graph ? 0 : UNKNOWN;
 }
 
 static uint64_t situation_of(const struct pool *pool, const struct pool_refusal *refusal)

@@ -11,6 +11,7 @@ struct pool_refusal {
     int64_t bytes;
     uintptr_t caller;          /* the return address into the framework */
     struct pool_totals totals; /* from UNTOLD_TOTALS, with what the framework tells */
+    bool records_no_graph;     /* the framework says so of this thread, as under no_grad */
 };
 
 void pool_refusal_report(const struct pool_refusal *refusal);

@@ -13,7 +13,8 @@ enum span_kind {
 
 struct span {
     uint64_t address;
-    uint64_t bytes : 46;
+    uint64_t bytes : 45;
+    uint64_t is_captured : 1;
     uint64_t kind : 2;
     uint64_t stack : 16;
 };
@@ -61,7 +62,8 @@ static size_t list_segments(const struct pool *pool, struct span *spans)
             !(is_mapping || block->kind == CUWHY_BLOCK_DEVICE))
             continue;
         if (spans)
-            spans[count] = (struct span){block->key, block->bytes, is_mapping, 0};
+            spans[count] = (struct span){block->key, block->bytes,
+                                         !!(memory->flags & CUWHY_BLOCK_CAPTURED), is_mapping, 0};
         count++;
     }
     return count;
@@ -98,8 +100,10 @@ static const struct span *add_segment(const struct span *at, const struct span *
     const struct span *piece = first;
     for (at++;; at++) {
         bool is_inside = at < last && at->kind == SPAN_TENSOR && at->address < end;
-        if (!is_inside && free_from <= piece->address)
+        if (!is_inside && free_from <= piece->address) {
             releasable_bytes += (int64_t)piece->bytes;
+            map->captured_bytes += piece->is_captured ? (int64_t)piece->bytes : 0;
+        }
         if (at < last && at->kind == SPAN_MAPPING && first->kind == SPAN_MAPPING &&
             at->address == end) {
             piece = at;
@@ -138,11 +142,12 @@ void segments_map(const struct pool *pool, struct segment_map *map, int64_t *lar
     const struct tensor *tensor;
     for (size_t at = 0; (tensor = tensor_table_next(&at));) {
         if (tensor->pool == tensors_pool_index(pool))
-            spans[count++] = (struct span){tensor->address, tensor->bytes, SPAN_TENSOR,
+            spans[count++] = (struct span){tensor->address, tensor->bytes, false, SPAN_TENSOR,
                                            tensor->site / SITE_KIND_COUNT};
     }
     sort(spans, count);
-    map->count = map->releasable_bytes = map->trapped_bytes = map->worst_count = 0;
+    map->count = map->releasable_bytes = map->captured_bytes = map->trapped_bytes =
+        map->worst_count = 0;
     *largest_free_bytes = 0;
     for (const struct span *at = spans; at < spans + count;)
         at = at->kind == SPAN_TENSOR ? at + 1

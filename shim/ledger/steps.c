@@ -72,11 +72,17 @@ void steps_note_tensor(struct pool *pool, int64_t bytes, const struct tensor_ori
     struct loop *loop = &pool->loops[place->loop];
     if (origin->is_backward_pass || !origin->stack || !place_can_leak(place))
         return;
-    pool->passes += place->activity == ACTIVITY_BACKWARD;
+    if (place->activity == ACTIVITY_BACKWARD) {
+        pool->passes++;
+        pool->backward_passes++;
+    }
+    pool->went_on_in_model |= place->is_in_model;
     if (begins_step(pool, loop, bytes, origin)) {
         if (place->is_in_model)
             end_refused_step(pool);
         pool->model_steps += place->is_in_model;
+        loop->growth.had_backward = pool->backward_passes != loop->backward_passes;
+        loop->backward_passes = pool->backward_passes;
         follow_floor(loop, place->is_in_model || loop->frees != pool->frees);
         end_step(pool, loop);
         loop->frees = pool->frees;
@@ -92,8 +98,10 @@ void steps_note_refused_request(struct pool *pool, const struct tensor_origin *o
 {
     const struct tensor_place *place = tensor_place(origin->stack);
     pool->serial++;
-    /* A notebook's cell that is run again begins by making its model anew. */
-    if (place->activity == ACTIVITY_LOADING && !place->is_in_model)
+    /* A notebook's cell that is run again begins by making its model or its data anew. A model
+     * that went on had only been refused a workspace, and what follows it is of the same step. */
+    bool makes_data = origin->stack && place->activity == ACTIVITY_OTHER && !pool->went_on_in_model;
+    if (!place->is_in_model && (place->activity == ACTIVITY_LOADING || makes_data))
         end_refused_step(pool);
     steps_note_tensor(pool, 0, origin);
 }

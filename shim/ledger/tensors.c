@@ -91,7 +91,8 @@ static enum site_kind kind_of(const struct pool *pool, int64_t bytes,
 }
 
 /* `sign` is 1 for a tensor that is made, and -1 for one that is freed. */
-static void count(struct pool *pool, const struct tensor *tensor, int64_t sign)
+__attribute__((always_inline)) static inline void count(struct pool *pool,
+                                                        const struct tensor *tensor, int64_t sign)
 {
     struct tensor_site *site = &pool->sites[tensor->site];
     const struct tensor_place *place = tensor_place(tensor->site / SITE_KIND_COUNT);
@@ -124,7 +125,8 @@ static void count(struct pool *pool, const struct tensor *tensor, int64_t sign)
 void tensors_add(struct pool *pool, uint64_t address, int64_t bytes,
                  const struct tensor_origin *origin)
 {
-    tensors_remove(address);
+    if (tensor_table_find(address))
+        tensors_remove(address);
     struct tensor tensor = {.address = address, .bytes = bytes, .serial = ++pool->serial};
     tensor.pool = tensors_pool_index(pool);
     if (!pool->has_tensors && !map_tables(pool))
@@ -177,6 +179,7 @@ void tensors_note_totals(struct pool *pool, const struct pool_totals *totals)
 void tensors_note_refusal(struct pool *pool)
 {
     pool->has_refused = true;
+    pool->went_on_in_model = false;
     pool->passes++;
     struct tensor *tensor;
     for (size_t at = 0; (tensor = tensor_table_next(&at));) {

@@ -49,7 +49,8 @@ struct loop {
         uint32_t stack;
         uint64_t passes; /* the pool's, at that time */
     } first;
-    uint64_t frees; /* the pool's, at the start of the step */
+    uint64_t frees; /* these two are the pool's, at the start of the step */
+    uint32_t backward_passes;
     uint32_t last_stack;
     uint32_t result_stack; /* of the last tensor of the last finished step */
     int64_t floor_bytes;
@@ -70,8 +71,10 @@ struct pool {
     bool tells_refusals; /* the framework reports them through a hook */
     bool is_in_backward; /* its last tensor was made there */
     bool was_in_backward_at_peak;
-    bool has_refused;    /* and no new step of a model has begun since */
-    uint32_t last_stack; /* of the last tensor that was made */
+    bool has_refused;      /* and no new step of a model has begun since */
+    bool went_on_in_model; /* a model has made a tensor since the last refusal */
+    uint32_t last_stack;   /* of the last tensor that was made */
+    uint32_t backward_passes;
     int64_t allocated_bytes;
     int64_t peak_bytes;
     int64_t high_bytes; /* since the last sample */

@@ -28,7 +28,8 @@ def hooked(found, *functions):
 def test_pytorchs_allocator_imports_both_reports_from_libc10(release):
     imported = names(release.folder / "libc10_cuda.so", "undefined")
     reports = hooked(imported, "reportMemoryUsageToProfiler", "reportOutOfMemoryToProfiler")
-    assert reports <= names(release.folder / "libc10.so", "defined")
+    called = "_ZN3c108GradMode10is_enabledEv"
+    assert {*reports, called} <= names(release.folder / "libc10.so", "defined")
 
 
 @each_of(TENSORFLOW_EXCERPTS)

@@ -86,8 +86,13 @@ def test_evaluation_without_no_grad_is_a_leak(sim):
     assert "no_grad" in verdict["fix"]
 
 
-def test_an_unrolled_recurrent_model_is_no_certain_leak(sim):
-    verdict = imitate(sim, "recurrent").report["verdict"]
+def test_predictions_kept_under_no_grad_are_a_certain_leak(sim):
+    verdict_of(imitate(sim, "kept_predictions"), "memory-leak", "predict")
+
+
+@pytest.mark.parametrize("layers", [4, 0])
+def test_an_unrolled_recurrent_model_is_no_certain_leak(sim, layers):
+    verdict = imitate(sim, "recurrent", layers).report["verdict"]
     assert not verdict["certain"]
     assert "shorter sequences" in verdict["fix"]
 
@@ -99,8 +104,8 @@ def test_a_leak_in_a_capped_pool_is_still_a_leak(sim):
 
 @pytest.mark.parametrize(
     "cells",
-    [(512, 64), (512, 256), (512, 1, 4096)],
-    ids=["inside the next step", "at its first tensor", "while a new model is made"],
+    [(512, 64), (512, 256), (512, 1, 4096), (512, 2048)],
+    ids=["inside the next step", "at its first tensor", "while a new model is made", "at its data"],
 )
 def test_an_exception_that_keeps_a_refused_step_alive_is_named(sim, cells):
     run = imitate(sim, "notebook", *cells)
@@ -197,6 +202,12 @@ def test_following_that_fix_cures_it(sim):
 def test_a_cache_that_starves_cublas_is_certain(sim, allocator):
     verdict = verdict_of(imitate(sim, "cache", **allocator), "own-cache", "cache")
     assert "empty_cache" in verdict["fix"]
+
+
+def test_what_a_graph_keeps_is_no_certain_cache(sim):
+    verdict = imitate(sim, "graph_cache").report["verdict"]
+    assert (verdict["cause"], verdict["certain"]) == ("own-cache", False)
+    assert "delete the graphs" in verdict["fix"]
 
 
 def test_live_tensors_are_not_called_a_cache(sim):

@@ -97,9 +97,17 @@ static bool explain_seen_cache(const struct facts *facts, struct verdict *verdic
     /* For a call whose need is not known, only the most that it might need is proof. */
     if (!facts_would_fit_with(facts, bytes) || bytes < facts_others_bytes(facts) / 4)
         return false;
-    verdict->likely = facts->evidence->device.free_bytes + bytes < facts->need_bytes;
+    int64_t captured_bytes = max_of(pool->segments.captured_bytes, 0);
+    verdict->likely =
+        captured_bytes > bytes / 2 ||
+        facts->evidence->device.free_bytes + bytes - captured_bytes < facts->need_bytes;
     note_shared_blame(facts, verdict);
     advise_flush(pool->figures.owner, verdict);
+    if (verdict->likely && captured_bytes) {
+        DETAIL(verdict, "%s of that was taken for CUDA graphs, and stays as long as they do",
+               AS_BYTES(captured_bytes));
+        FIX(verdict, "; first delete the graphs that are no longer needed, or capture fewer");
+    }
     return CONCLUDE(
         verdict, CAUSE_OWN_CACHE,
         "%s keeps %s of GPU %s that no tensor uses, and this request came from outside it",

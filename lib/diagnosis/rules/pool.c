@@ -78,6 +78,8 @@ bool rule_fragmentation(const struct facts *facts, struct verdict *verdict)
                longer->floor_tensors, &longer->kept.loop);
     note_shared_blame(facts, verdict);
     advise_against_fragments(facts, verdict);
+    if (longer)
+        FIX(verdict, ". If they outgrow the card even so, use fewer new tokens or a smaller batch");
     SUMMARY(verdict, "%s has %s free, in pieces ", facts_pool_name(facts), AS_BYTES(trapped_bytes));
     if (figures->largest_free_bytes > 0 && !has_large_piece)
         SUMMARY(verdict, "of at most %s ", AS_BYTES(figures->largest_free_bytes));

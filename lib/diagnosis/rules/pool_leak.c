@@ -116,10 +116,12 @@ static bool is_why_it_failed(const struct facts *facts, const struct leak *leak)
            leak->bytes > pool_trapped_bytes(facts);
 }
 
-/* A step that keeps several tensors may be keeping its graph, for a backward pass to come. */
-static bool may_be_unrolled(const struct growing_loop *loop)
+/* A step may be keeping its graph, for a backward pass to come. That can be a single tensor, its
+ * state, unless the backward pass has come already or no graph is recorded. */
+static bool may_be_unrolled(const struct facts *facts, const struct growing_loop *loop)
 {
-    return loop->kept.is_in_model > 0 && loop->growth.gain_tensors > 1;
+    bool awaits_backward = loop->growth.had_backward == 0 && facts->evidence->pool.records_graph;
+    return loop->kept.is_in_model > 0 && (loop->growth.gain_tensors > 1 || awaits_backward);
 }
 
 static void advise_keeping_less(const struct facts *facts, const struct growing_loop *loop,
@@ -128,7 +130,7 @@ static void advise_keeping_less(const struct facts *facts, const struct growing_
     struct advice advice = facts_pool_advice(facts, ADVICE_KEEP_LESS, (struct situation){0});
     FIX(verdict, "%s",
         advice.text[0] ? advice.text : "Keep a number or a copy on the host instead");
-    if (may_be_unrolled(loop))
+    if (may_be_unrolled(facts, loop))
         FIX(verdict, ". If the loop unrolls a recurrent model, use shorter sequences or a smaller "
                      "batch");
     if (loop->kept.is_in_model <= 0)
@@ -144,7 +146,7 @@ bool rule_tensor_leak(const struct facts *facts, struct verdict *verdict)
     const struct pool_line *kept = &leak.largest->kept;
     const struct growth *growth = &leak.largest->growth;
     verdict->likely = kept->is_in_model <= 0 || growth->tensor_rises < SURE_RISES ||
-                      may_be_unrolled(leak.largest) ||
+                      may_be_unrolled(facts, leak.largest) ||
                       leak.bytes < facts->evidence->pool.figures.allocated_bytes / LARGE_PART;
     blame_site(verdict, "leak", &kept->loop);
     DETAIL(verdict, "%s in %s tensors have piled up over %s steps", AS_BYTES(leak.bytes),

@@ -82,7 +82,7 @@ static void note_refusal(void *arguments, uintptr_t caller)
                                      &limit_bytes))
         return;
     struct pool_refusal refusal = {CUWHY_OWNER_CUPY, UNKNOWN, bytes, frame_in_cupy(caller),
-                                   UNTOLD_TOTALS};
+                                   .totals = UNTOLD_TOTALS};
     if (!refusal.caller)
         return;
     /* It is only an attribute there, and imported under a private name. */

@@ -34,7 +34,8 @@ static atomic_bool is_refusal_open;
 
 static void note_refusal(int64_t bytes, uintptr_t device, enum origin origin, uintptr_t caller)
 {
-    struct pool_refusal refusal = {CUWHY_OWNER_XLA, UNKNOWN, bytes, caller, UNTOLD_TOTALS};
+    struct pool_refusal refusal = {CUWHY_OWNER_XLA, UNKNOWN, bytes, caller,
+                                   .totals = UNTOLD_TOTALS};
     if (!KNOWN(bytes) || !pjrt_read_pool(client, device, &refusal))
         return;
     /* A computation has by now given back the blocks that it did get, which would make the pool

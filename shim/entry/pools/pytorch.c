@@ -8,6 +8,7 @@
 #define DEVICE_TYPE_CUDA 1
 #define REFUSAL_SYMBOL "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
 #define REFUSAL_1_SYMBOL "_ZN3c1027reportOutOfMemoryToProfilerElllNS_6DeviceE"
+#define GRAD_MODE_SYMBOL "_ZN3c108GradMode10is_enabledEv"
 
 typedef void usage_function(void *address, int64_t bytes, int64_t allocated_bytes,
                             int64_t reserved_bytes, uint16_t device);
@@ -36,8 +37,12 @@ static void note_usage(void *address, int64_t bytes, int64_t allocated_bytes,
 static void note_refusal(int64_t bytes, int64_t allocated_bytes, int64_t reserved_bytes,
                          uint16_t device, void *caller)
 {
-    struct pool_refusal refusal = {CUWHY_OWNER_PYTORCH, (int8_t)(device >> 8), bytes,
-                                   (uintptr_t)caller, UNTOLD_TOTALS};
+    static struct hooked_function grad_mode;
+    /* It only reads a variable of this thread's. */
+    bool (*records_graph)(void) = hook_find_real(&grad_mode, GRAD_MODE_SYMBOL);
+    struct pool_refusal refusal = {
+        CUWHY_OWNER_PYTORCH, (int8_t)(device >> 8), bytes,
+        (uintptr_t)caller,   UNTOLD_TOTALS,         records_graph && !records_graph()};
     refusal.totals.allocated_bytes = allocated_bytes;
     refusal.totals.reserved_bytes = reserved_bytes;
     if ((device & 0xff) == DEVICE_TYPE_CUDA)

@@ -321,7 +321,7 @@ __attribute__((noinline)) static void note_refusal(const struct pool_class *clas
         struct statistics statistics = class->get_stats(pool);
         struct pool_refusal refusal = {CUWHY_OWNER_TENSORFLOW, device,
                                        bytes > INT64_MAX ? INT64_MAX : (int64_t)bytes,
-                                       (uintptr_t)caller, read_totals(&statistics)};
+                                       (uintptr_t)caller, .totals = read_totals(&statistics)};
         refusal.totals.reserved_bytes = own_share_bytes(device, refusal.totals.limit_bytes);
         hook_note_refused(&refusal);
     }

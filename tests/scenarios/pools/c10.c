@@ -16,6 +16,18 @@ void report_refusal(int64_t bytes, int64_t allocated_bytes, int64_t reserved_byt
     checksum += 11 * bytes + 13 * allocated_bytes + 17 * reserved_bytes + device;
 }
 
+static _Thread_local bool no_grad;
+
+bool grad_mode_is_enabled(void)
+{
+    return !no_grad;
+}
+
+void c10_set_no_grad(bool is_set)
+{
+    no_grad = is_set;
+}
+
 uint64_t c10_reports(void)
 {
     return checksum;

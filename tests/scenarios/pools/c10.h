@@ -2,6 +2,7 @@
 #ifndef SCENARIO_POOLS_C10_H
 #define SCENARIO_POOLS_C10_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* ---- libc10.so. Only the names differ between releases. */
@@ -24,7 +25,9 @@ void report_usage(void *address, int64_t bytes, int64_t allocated_bytes, int64_t
                   uint16_t device) __asm__(USAGE_NAME);
 void report_refusal(int64_t bytes, int64_t allocated_bytes, int64_t reserved_bytes,
                     uint16_t device) __asm__(REFUSAL_NAME);
-/* A checksum of all that those two were given. */
+bool grad_mode_is_enabled(void) __asm__("_ZN3c108GradMode10is_enabledEv");
+void c10_set_no_grad(bool is_set); /* for the calling thread */
+/* A checksum of all that the two reports were given. */
 uint64_t c10_reports(void);
 
 /* ---- libc10_cuda.so */

@@ -3,6 +3,7 @@
 Each function under @way is one. A comment in brackets names a line for the tests."""
 
 import contextlib
+import ctypes
 import itertools
 import json
 import os
@@ -15,6 +16,7 @@ from torch import nn
 
 WIDTH = 1024
 MIB = 256  # so many rows of a batch take 1 MiB
+RELAXED_CAPTURE = 2
 WAYS = {}
 
 
@@ -82,8 +84,16 @@ def evaluation():
 
 
 @way
-def recurrent():
-    cell, state = network(), data(16)
+def kept_predictions():
+    model, batch = network(), data(64)
+    with torch.no_grad():
+        return [model(batch) for _ in range(1000)]  # [predict]
+
+
+@way
+def recurrent(layers=4):
+    """With no layers, a step keeps only its state."""
+    cell, state = network(layers) if layers else nn.Linear(WIDTH, WIDTH).cuda(), data(16)
     for _ in range(1000):
         state = cell(state)  # [unroll]
     nn.functional.mse_loss(state).backward()
@@ -168,6 +178,18 @@ def fill_card():
 def cache():
     fill_card()
     torch.cuda.current_blas_handle()  # [cache]
+
+
+@way
+def graph_cache():
+    """What a graph's kernels use is free between its replays, and yet no flush gives it back."""
+    data(1)
+    driver, stream = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    driver.cuStreamCreate(ctypes.byref(stream), 1)
+    driver.cuStreamBeginCapture_v2(stream, RELAXED_CAPTURE)
+    fill_card()
+    driver.cuStreamEndCapture(stream, ctypes.byref(ctypes.c_void_p()))
+    torch.cuda.current_blas_handle()
 
 
 @way
