@@ -106,6 +106,21 @@ static enum no_verdict why_no_verdict(const struct run *run, enum cause *last_ha
     return seen[OUTCOME_HANDLED] ? NO_VERDICT_HANDLED : NO_VERDICT_NO_FAILURE;
 }
 
+static bool blame_standstill(struct run *run)
+{
+    struct standstill found = {.noted_ns = UNKNOWN};
+    standstill_finder *const *find = standstill_finders;
+    while (*find && !(*find)(run, &found))
+        find++;
+    if (!*find)
+        return false;
+    run->verdict =
+        (struct run_verdict){found.process, .blame = {BLAME_END, TRIGGER_HANG},
+                             .end = process_end_of(found.process, UNKNOWN), .standstill = found};
+    run->verdict.cause = run_finding(run)->verdict.cause;
+    return true;
+}
+
 void job_give_verdict(struct run *run, const struct member *members)
 {
     struct run_verdict *verdict = &run->verdict;
@@ -122,13 +137,21 @@ void job_give_verdict(struct run *run, const struct member *members)
     if (first)
         job_find_holder(run, first);
     *verdict = blame_root_of(first);
-    if (!first)
+    if (!first && !blame_standstill(run))
         verdict->why_none = why_no_verdict(run, &verdict->last_handled);
 }
 
 const struct finding *run_finding(const struct run *run)
 {
     const struct run_verdict *verdict = &run->verdict;
+    if (verdict->standstill.process) {
+        static struct finding finding;
+        blame_describe_end(&verdict->end, TRIGGER_HANG, &finding.evidence);
+        verdict->standstill.describe(run, verdict->process, &finding.evidence);
+        diagnose(&finding.evidence, &finding.verdict);
+        process_name_sites(verdict->process, &finding.verdict);
+        return &finding;
+    }
     if (verdict->blame.kind == BLAME_END)
         return process_judge_end(&verdict->end, verdict->blame.trigger);
     return verdict->incident ? process_judge(verdict->process, verdict->incident) : NULL;

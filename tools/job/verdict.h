@@ -20,6 +20,24 @@ enum no_verdict {
     NO_VERDICT_NO_FAILURE,
 };
 
+/* GPU work that stood still when the job was ended, or still does. It is no incident of a trace, so
+ * whoever finds it also gives its evidence. */
+struct standstill {
+    const struct process *process; /* to blame; the verdict's sites are stacks of its trace */
+    /* When it was first recorded, since 1970, or UNKNOWN. A rank that died before that is the cause
+     * of it, and not its victim. */
+    int64_t noted_ns;
+    /* Adds to evidence that has the trigger TRIGGER_HANG, and the process's end. It is called each
+     * time that the verdict is shown. */
+    void (*describe)(const struct run *run, const struct process *process,
+                     struct evidence *evidence);
+};
+
+/* The run's job has its ranks by then. False if there is no such standstill. */
+typedef bool standstill_finder(struct run *run, struct standstill *found);
+/* In the order in which they are asked, and then NULL. */
+extern standstill_finder *const standstill_finders[];
+
 struct run_verdict {
     const struct process *process;   /* that is blamed; NULL if the run has no verdict */
     const struct incident *incident; /* of that process; NULL if its end is the incident */
@@ -27,6 +45,7 @@ struct run_verdict {
     /* For run_finding(): */
     struct blame blame;
     struct process_end end;
+    struct standstill standstill; /* if it has a process */
 
     /* Without a verdict: */
     enum no_verdict why_none;
