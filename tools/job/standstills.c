@@ -1,0 +1,6 @@
+/* The steps that can find GPU work standing still, in the order in which they are asked. */
+#include "job/verdict.h"
+
+standstill_finder *const standstill_finders[] = {
+    NULL,
+};
