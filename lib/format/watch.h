@@ -60,6 +60,6 @@ struct threads_record {
     int64_t thread_count;
 };
 
-extern const struct field watch_fields[], threads_fields[];
+extern const struct field watch_fields[], thread_place_fields[], threads_fields[];
 
 #endif

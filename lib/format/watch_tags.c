@@ -9,7 +9,7 @@ const struct field watch_fields[] = {
 #undef OF
 
 #define OF struct thread_place
-static const struct field thread_place_fields[] = {
+const struct field thread_place_fields[] = {
     NUMBER(1, pid),
     NUMBER(2, tid),
     TEXT(3, name),
