@@ -81,10 +81,7 @@ static uintptr_t futex_of(int thread)
     const char *at = text;
     if (text_read_number(&at) != SYS_futex || !text_starts_with(at, " 0x"))
         return 0;
-    uintptr_t address = 0;
-    for (at += strlen(" 0x"); *at > ' '; at++)
-        address = address << 4 | (*at <= '9' ? *at - '0' : *at - 'a' + 10);
-    return address;
+    return text_read_hex(at + 1);
 }
 
 /* dlopen runs constructors under the loader's lock. Work that sleeps on that lock while its caller

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -155,6 +156,13 @@ bool sys_is_mapped(const void *address, size_t bytes)
 {
     uintptr_t start = (uintptr_t)address & -(uintptr_t)getpagesize();
     return start && syscall(SYS_msync, start, (uintptr_t)address - start + bytes, MS_ASYNC) == 0;
+}
+
+bool sys_copy_from(int pid, void *into, uintptr_t address, size_t bytes)
+{
+    struct iovec local = {into, bytes};
+    struct iovec remote = {(void *)address, bytes};
+    return syscall(SYS_process_vm_readv, (long)pid, &local, 1L, &remote, 1L, 0L) == (long)bytes;
 }
 
 void *sys_map(size_t bytes)

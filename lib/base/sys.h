@@ -30,6 +30,8 @@ bool sys_each_entry(const char *path, void (*visit)(const char *name, void *cont
                     void *context);
 /* Whether memory that the program pointed us to is mapped. */
 bool sys_is_mapped(const void *address, size_t bytes);
+/* Has the kernel copy memory of this process or a child, which fails where a load would crash. */
+bool sys_copy_from(int pid, void *into, uintptr_t address, size_t bytes);
 
 void *sys_map(size_t bytes); /* zeroed pages, or NULL */
 void sys_unmap(void *pages, size_t bytes);

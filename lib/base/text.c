@@ -111,6 +111,15 @@ int64_t text_read_number(const char **cursor)
     return overflow ? -1 : value;
 }
 
+uint64_t text_read_hex(const char *text)
+{
+    uint64_t value = 0;
+    text += text_starts_with(text, "0x") ? 2 : 0;
+    for (; (*text >= '0' && *text <= '9') || (*text >= 'a' && *text <= 'f'); text++)
+        value = value << 4 | (*text <= '9' ? *text - '0' : *text - 'a' + 10);
+    return value;
+}
+
 int64_t text_keyed_number(const char *text, const char *key)
 {
     for (const char *line = text; line; line = text_next_line(line)) {

@@ -141,8 +141,8 @@ static struct python_position position_in(const struct python_layout *layout, co
                                     python_int(code, layout->code.first_line), offset};
 }
 
-static bool read_line(struct python_reader *reader, const char *code, int64_t offset,
-                      struct python_line_record *line)
+bool python_code_read_line(struct python_reader *reader, const char *code, int64_t offset,
+                           struct python_line_record *line)
 {
     const struct python_layout *layout = reader->layout;
     struct python_position position = position_in(layout, code, offset);
@@ -158,7 +158,7 @@ __attribute__((noinline)) static uint16_t learn_line(struct python_reader *reade
                                                      int64_t offset, enum stack_use use)
 {
     struct python_line_record line;
-    if (!read_line(reader, code, offset, &line))
+    if (!python_code_read_line(reader, code, offset, &line))
         return PYTHON_LINE_UNREAD;
     lock_acquire();
     uint16_t id = python_lines_intern(&line, use);
@@ -170,7 +170,7 @@ __attribute__((noinline)) bool python_code_name(struct python_reader *reader, co
                                                 int64_t offset, char *buffer, size_t size)
 {
     struct python_line_record line;
-    if (!read_line(reader, code, offset, &line))
+    if (!python_code_read_line(reader, code, offset, &line))
         return false;
     python_line_name(line.file, line.line, line.function, buffer, size);
     return true;

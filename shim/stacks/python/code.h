@@ -12,5 +12,8 @@ uint16_t python_code_line(struct python_reader *reader, const char *code, int64_
  */
 bool python_code_name(struct python_reader *reader, const char *code, int64_t offset, char *buffer,
                       size_t size);
+/* The line itself, with no ID. `code` and its line table must last, and its names need not. */
+bool python_code_read_line(struct python_reader *reader, const char *code, int64_t offset,
+                           struct python_line_record *line);
 
 #endif

@@ -98,12 +98,16 @@ static bool search(const struct stack *stack)
         .start = module.start,
         .end = module.end,
         .code_type = (uintptr_t)code_type,
+        .runtime = (uintptr_t)module_symbol(&module, "_PyRuntime", NULL),
         .is_initialized = module_symbol(&module, "Py_IsInitialized", NULL),
         .own_state = module_symbol(&module, "PyGILState_GetThisThreadState", NULL),
     };
     if (!code_type || !found.is_initialized)
         return true;
     found.layout = layout_of(&module, code_type);
+    if (found.layout)
+        python_layout_find_threads(found.layout, (const void *)found.runtime,
+                                   &found.main_interpreter_offset, &found.first_thread_offset);
     lock_acquire();
     if (found.layout && !is_found) {
         interpreter = found;
@@ -140,6 +144,14 @@ const struct python_interpreter *python_find(const struct stack *stack)
 const struct python_interpreter *python_known(void)
 {
     return is_found ? &interpreter : NULL;
+}
+
+bool python_last_known(struct python_interpreter *copy)
+{
+    lock_acquire();
+    *copy = interpreter;
+    lock_release();
+    return copy->layout;
 }
 
 bool python_has_ended(void)

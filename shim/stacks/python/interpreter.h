@@ -11,6 +11,10 @@ struct python_interpreter {
     uintptr_t start; /* of the program or library that it is */
     uintptr_t end;
     uintptr_t code_type;
+    /* The way to all threads: _PyRuntime, and two pointers on from there. */
+    uintptr_t runtime;
+    size_t main_interpreter_offset;
+    size_t first_thread_offset;
     /* Neither needs the GIL. */
     int (*is_initialized)(void);
     void *(*own_state)(void);
@@ -21,6 +25,8 @@ struct python_interpreter {
 const struct python_interpreter *python_find(const struct stack *stack);
 /* The one that was found last, with no new search. */
 const struct python_interpreter *python_known(void);
+/* A copy of it, even if it may have been unloaded since. False if none was ever found. */
+bool python_last_known(struct python_interpreter *copy);
 /* Whether there is one, and it has begun to shut down. */
 bool python_has_ended(void);
 /* How many native frames come before the first in this range. */

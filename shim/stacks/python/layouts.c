@@ -46,3 +46,13 @@ bool python_layout_is_confirmed(const struct python_layout *layout, const void *
            code[3] == layout->code.lines && code[4] == layout->code.first_line &&
            code[8] == layout->code.instructions;
 }
+
+void python_layout_find_threads(const struct python_layout *layout, const void *runtime,
+                                size_t *main_interpreter, size_t *first_thread)
+{
+    /* From 3.7 to 3.12. Later versions move them within a release, and publish them. */
+    static const uint8_t offsets[][2] = {{32, 8}, {40, 8}, {40, 8}, {40, 8}, {48, 16}, {48, 72}};
+    const uint64_t *words = runtime;
+    *main_interpreter = layout->published.thread ? words[5] + 8 : offsets[layout->minor - 7][0];
+    *first_thread = layout->published.thread ? words[9] : offsets[layout->minor - 7][1];
+}

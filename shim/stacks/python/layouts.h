@@ -12,6 +12,9 @@ enum {
     PYTHON_OBJECT_TYPE = 8,
     PYTHON_OBJECT_LENGTH = 16, /* of bytes and of a string */
     PYTHON_TYPE_BASIC_SIZE = 32,
+    PYTHON_TYPE_NAME = 24,
+    PYTHON_THREAD_NEXT = 8,
+    PYTHON_THREAD_INTERPRETER = 16,
     PYTHON_BYTES_DATA = 32,
     PYTHON_STRING_STATE = 32,
     PYTHON_STRING_WIDTH_SHIFT = 2, /* three bits of the state: bytes per character */
@@ -60,5 +63,8 @@ struct python_layout {
 const struct python_layout *python_layout_of(uint64_t version);
 /* Whether the _Py_DebugOffsets at `runtime`, if this version has them, agree with the layout. */
 bool python_layout_is_confirmed(const struct python_layout *layout, const void *runtime);
+/* Where _PyRuntime points to the main interpreter, and where that points to its first thread. */
+void python_layout_find_threads(const struct python_layout *layout, const void *runtime,
+                                size_t *main_interpreter, size_t *first_thread);
 
 #endif

@@ -1,12 +1,12 @@
 #include "stacks/python/memory.h"
 
+#include "base/sys.h"
 #include "base/text.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #define SMALLEST_PAGE_BYTES 4096
@@ -38,20 +38,20 @@ const char *python_copy(struct python_reader *reader, uintptr_t address, size_t 
     uintptr_t end = address + bytes;
     if (address >= reader->copy_start && end <= reader->copy_end)
         return reader->copy + (address - reader->copy_start);
-    if (is_on_own_stack(address))
+    if (!reader->other_pid && is_on_own_stack(address))
         return (const char *)address;
     /* A frame's callers lie just below it, and come in the same system call. */
     uintptr_t start = address - min_of((int64_t)(address % SMALLEST_PAGE_BYTES),
                                        (int64_t)(sizeof(reader->copy) - bytes));
-    struct iovec into = {reader->copy, end - start};
-    struct iovec from = {(void *)start, end - start};
     int error = errno;
-    long copied = syscall(SYS_process_vm_readv, (long)pid(), &into, 1L, &from, 1L, 0L);
+    bool is_good = sys_copy_from(reader->other_pid ? reader->other_pid : pid(), reader->copy, start,
+                                 end - start);
     errno = error;
     /* Python says that it has ended before it frees anything, so this vouches for the copy. */
     const struct python_interpreter *interpreter = reader->interpreter;
-    bool is_good = copied == (long)(end - start) && interpreter->is_initialized() &&
-                   (uintptr_t)interpreter->own_state() == reader->state;
+    if (is_good && !reader->other_pid)
+        is_good =
+            interpreter->is_initialized() && (uintptr_t)interpreter->own_state() == reader->state;
     reader->copy_start = start;
     reader->copy_end = is_good ? end : start;
     return is_good ? reader->copy + (address - start) : NULL;
@@ -66,6 +66,7 @@ const char *python_reader_open(struct python_reader *reader,
     reader->layout = layout;
     reader->state = interpreter->is_initialized() ? (uintptr_t)interpreter->own_state() : 0;
     reader->is_exposed = self != main_thread;
+    reader->other_pid = 0;
     reader->copy_start = reader->copy_end = 0;
     const char *state =
         reader->state ? python_view(reader, reader->state, layout->thread.serial + 8) : NULL;

@@ -19,6 +19,7 @@ struct python_reader {
     const struct python_layout *layout;
     uintptr_t state;
     bool is_exposed;
+    int other_pid; /* not 0 where another thread is read: see other_threads.h */
     uintptr_t copy_start;
     uintptr_t copy_end;
     char copy[PYTHON_VIEW_BYTES];
