@@ -47,6 +47,7 @@ static bool find_card(const struct side *side, int ordinal, struct card *card)
         TEXT_COPY(card->record.name, failure->device.name);
         TEXT_COPY(card->record.uuid, failure->device.uuid);
         card->record.total_bytes = failure->device.total_bytes;
+        card->record.real_bytes = failure->device.real_bytes;
     }
     return card->device || card->failure;
 }
@@ -55,8 +56,11 @@ static void compare_identity(struct diff *diff, const struct device_record *good
                              const struct device_record *bad, const char *name)
 {
     char texts[2][112];
-    TEXT_SET(texts[0], "%s, %s", good->name, BYTES(good->total_bytes));
-    TEXT_SET(texts[1], "%s, %s", bad->name, BYTES(bad->total_bytes));
+    for (int i = 0; i < 2; i++) {
+        const struct device_record *card = i ? bad : good;
+        TEXT_SET(texts[i], "%s, %s%s", card->name, BYTES(card->total_bytes),
+                 card->real_bytes > 0 ? " (pretended)" : "");
+    }
     if (!good->name[0] || !bad->name[0])
         return;
     bool shrank = bad->total_bytes < good->total_bytes;
