@@ -26,6 +26,7 @@ run)
         '--retry[when memory is refused, free caches and try again]' \
         '--headroom=[what the pool of TensorFlow or XLA must leave free]:size:(auto)' \
         '--wait=[how long to wait for the memory of another process]:time:' \
+        '--gpu-memory=[pretend that each GPU is this small]:size:' \
         '--spill=[how much may be served from host memory]:size:' \
         '(-)1:command:_command_names -e' '*::argument:_normal'
     ;;

@@ -41,6 +41,9 @@ Each option sets the variable beside it, which also works with plain
 *--pools*=_0_|_1_, *CUWHY_POOLS*
 	Look inside frameworks' pools, at each tensor. Default: 1.
 
+*--gpu-memory* _SIZE_, *CUWHY_GPU_MEMORY*
+	Pretend that each GPU is this small, for the whole run. Default: real.
+
 *--retry*, *CUWHY_RETRY*
 	With 1, when memory is refused, free caches and try again. Default: 0.
 

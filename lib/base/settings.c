@@ -18,6 +18,9 @@ const struct setting setting_table[SETTING_COUNT] = {
      AT(keep_only_failed), 0},
     {"CUWHY_POOLS", "pools", "", "1", "look inside frameworks' pools; --pools=0 turns that off",
      SETTING_SWITCH, AT(pools), 0},
+    /* Less would not hold a context: a number of GiB was meant. */
+    {GPU_MEMORY_VARIABLE, "gpu-memory", "SIZE", "real", "pretend that each GPU is this small",
+     SETTING_SIZE, AT(gpu_memory_bytes), 64 * MIB},
     {"CUWHY_RETRY", "retry", "", "0", "when memory is refused, free caches and try again",
      SETTING_SWITCH, AT(retry), 0},
     {"CUWHY_HEADROOM", "headroom", "SIZE", "auto",
@@ -194,8 +197,9 @@ const char *setting_parse(const struct setting *setting, const char *value, stru
     case SETTING_SIZE:
         number = settings_parse_size(value);
         if (number < setting->least && strcmp(value, setting->fallback) != 0)
-            return setting->least ? "a size of 64KiB or more, such as 512M or 1.5 GiB"
-                                  : "a size, such as 512M or 1.5 GiB";
+            return setting->least > MIB ? "a size of 64MiB or more, with its unit, such as 24GiB"
+                   : setting->least     ? "a size of 64KiB or more, such as 512M or 1.5 GiB"
+                                        : "a size, such as 512M or 1.5 GiB";
         break;
     case SETTING_TIME:
         number = settings_parse_time_ns(value);

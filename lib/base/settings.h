@@ -12,12 +12,15 @@
 #define RUN_ID_VARIABLE "CUWHY_RUN_ID"
 #define RUN_PID_VARIABLE "CUWHY_RUN_PID"
 
+#define GPU_MEMORY_VARIABLE "CUWHY_GPU_MEMORY"
+
 struct settings {
     char dir[PATH_MAX];
     char log[PATH_MAX]; /* "stderr", "stdout", "none" or a path */
     int64_t max_trace_bytes;
     bool keep_only_failed;
     bool pools;
+    int64_t gpu_memory_bytes; /* -1: the card's own size */
     bool retry;
     int64_t headroom_bytes; /* -1: chosen by the shim */
     int64_t wait_ns;
@@ -46,8 +49,8 @@ struct setting {
 
 enum {
     SETTING_DIR = 0,
-    SETTING_RETRY = 5, /* those after it are ways of recovery, and need it */
-    SETTING_COUNT = 9
+    SETTING_RETRY = 6, /* those after it are ways of recovery, and need it */
+    SETTING_COUNT = 10
 };
 extern const struct setting setting_table[SETTING_COUNT];
 

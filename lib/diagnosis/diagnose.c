@@ -122,6 +122,9 @@ void diagnose(const struct evidence *evidence, struct verdict *verdict)
         advise_recovery(&facts, verdict);
         note_missing(&facts, verdict);
     }
+    if (evidence->device.real_bytes > 0 && facts.out_of_memory && facts.wants_device_memory)
+        SUMMARY(verdict, " (the GPU's %s are pretended, by --gpu-memory)",
+                AS_BYTES(evidence->device.total_bytes));
 
     /* A poisoned context stays poisoned, however long ago that was. */
     const struct earlier_evidence *earlier = &evidence->earlier;

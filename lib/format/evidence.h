@@ -172,6 +172,7 @@ struct device_evidence {
     int64_t cgroup_limit_bytes; /* dmem.max of the level, up the tree, with the least room */
     int64_t cgroup_used_bytes;
     int64_t lost_index; /* by NVML's count, of a GPU that gave nvml_code after a failed start */
+    int64_t real_bytes; /* the card's, where total_bytes is pretended by CUWHY_GPU_MEMORY */
 };
 
 struct own_evidence {

@@ -70,6 +70,7 @@ static const struct field gpu_fields[] = {
     NUMBER(27, cgroup_limit_bytes),
     NUMBER(28, cgroup_used_bytes),
     NUMBER(29, lost_index),
+    NUMBER(30, real_bytes),
     {0},
 };
 #undef OF

@@ -29,8 +29,8 @@ const struct field module_fields[] = {
 
 #define OF struct device_record
 const struct field device_fields[] = {
-    NUMBER(1, ordinal),        TEXT(2, name), TEXT(3, uuid), NUMBER(4, total_bytes),
-    NUMBER(5, baseline_bytes), {0},
+    NUMBER(1, ordinal),        TEXT(2, name),         TEXT(3, uuid), NUMBER(4, total_bytes),
+    NUMBER(5, baseline_bytes), NUMBER(6, real_bytes), {0},
 };
 #undef OF
 

@@ -33,6 +33,7 @@ struct device_record {
     char uuid[48];
     int64_t total_bytes;
     int64_t baseline_bytes; /* in use on the card just after our first context was made */
+    int64_t real_bytes;     /* the card's, where total_bytes is pretended by CUWHY_GPU_MEMORY */
 };
 
 struct python_line_record {

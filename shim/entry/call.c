@@ -9,6 +9,7 @@
 #include "entry/effects.h"
 #include "entry/start.h"
 #include "incident/failed_call.h"
+#include "intervene/gpu_memory.h"
 #include "intervene/recovery.h"
 #include "track/software.h"
 
@@ -19,6 +20,7 @@ struct progress {
     struct call *call;
     void (*step)(struct progress *progress);
     struct effect effect;
+    struct claim claim;
     bool was_in_driver;
     bool is_refused; /* by the shim, for headroom */
     bool is_served;  /* by the shim, so that the real function is not called */
@@ -84,6 +86,8 @@ static void before_real(struct progress *progress)
     progress->was_in_driver = this_thread.in_driver;
     this_thread.in_driver |= call->binding->row->library == LIBRARY_DRIVER;
     progress->is_served = progress->effect.is_taken && spill_free(call, &progress->effect.taken);
+    if (gpu_memory_is_on() && !progress->is_served)
+        progress->is_served = gpu_memory_refuses(call, &progress->claim);
 }
 
 static void after_real(struct progress *progress)
@@ -92,7 +96,11 @@ static void after_real(struct progress *progress)
     /* It returns nothing, so its register holds no status. */
     if (call->binding->row->role == ROLE_LAST_MESSAGE)
         call->result = 0;
+    if (gpu_memory_is_on())
+        gpu_memory_adjust_answer(call, &progress->claim);
     effects_after(call, &progress->effect);
+    if (gpu_memory_is_on())
+        gpu_memory_settle(&progress->claim);
     this_thread.in_driver = progress->was_in_driver;
 }
 

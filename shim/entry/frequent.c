@@ -64,8 +64,8 @@ WRAPPER(look_up, ROLE_KERNEL_LOOKUP)
 
 void *wrapper_frequent(const struct binding *binding)
 {
-    /* Recovery may refuse an allocation beforehand, or serve it from the host. */
-    if (process_settings()->retry)
+    /* Recovery and CUWHY_GPU_MEMORY may refuse an allocation beforehand. */
+    if (process_settings()->retry || process_settings()->gpu_memory_bytes > 0)
         return wrapper_full(binding);
     switch (binding->row->role) {
     case ROLE_ALLOC:

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "core/driver.h"
 #include "cuda/names.h"
+#include "entry/nvml.h"
 #include "entry/pools/cupy.h"
 #include "entry/pools/hooks.h"
 #include "entry/pools/jax.h"
@@ -148,12 +149,15 @@ struct dlsym_outcome resolver_dlsym(void *handle, const char *name, uintptr_t ca
         cupy_note_lookup(name);
     }
     const struct call_row *row = name ? call_find_symbol(name) : NULL;
-    if (!row || !next_dlsym || (handle == RTLD_NEXT && !next_is_shim(name, caller)))
+    bool is_nvml = name && nvml_is_hooked(name);
+    if (!(row || is_nvml) || !next_dlsym || (handle == RTLD_NEXT && !next_is_shim(name, caller)))
         return (struct dlsym_outcome){.pass_to = next_dlsym};
     int error = errno;
     void *real = handle == RTLD_NEXT ? resolver_real_dlsym(RTLD_NEXT, name)
                                      : look_past_shim(handle, name, caller);
-    void *answer = real && !is_dispatcher(row, caller) ? binding_wrap(row, real) : real;
+    void *answer = is_nvml ? nvml_wrap(name, real) : real;
+    if (row && real && !is_dispatcher(row, caller))
+        answer = binding_wrap(row, real);
     errno = error;
     return (struct dlsym_outcome){.answer = answer};
 }

@@ -9,7 +9,9 @@
 #include "incident/announce.h"
 #include "incident/incidents.h"
 #include "incident/investigation.h"
+#include "intervene/gpu_memory.h"
 #include "intervene/recovery.h"
+#include "intervene/smaller_card.h"
 #include "ledger/ledger.h"
 #include "ledger/tensors.h"
 #include "trace/loss.h"
@@ -53,6 +55,7 @@ static void reset_in_child(void)
     software_reset_in_child();
     gather_nvml_reset_in_child();
     recovery_reset_in_child();
+    smaller_card_reset_in_child();
     bindings_reset_in_child();
 }
 
@@ -86,6 +89,8 @@ void shim_start(void)
         static struct scratch scratch;
         process_read_settings();
         gather_process(&process, &scratch);
+        if (gpu_memory_is_on())
+            gpu_memory_start(process.run);
         trace_open(process_settings()->dir, process_settings()->max_trace_bytes, &process,
                    &checkpoint_compactor);
         loss_write_noted();

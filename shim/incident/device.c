@@ -14,12 +14,14 @@
 #define NUMA_CONFIG_SINCE 12020
 #define MPS_ENABLED_SINCE 12030
 
+void (*gather_device_amend)(struct device_evidence *device);
+
 /* Returns what is free now. */
 static int64_t ask_context(struct device_evidence *device)
 {
     size_t free_bytes;
     size_t total_bytes;
-    device->context_code = DRIVER_CALL(cuMemGetInfo_v2, &free_bytes, &total_bytes);
+    device->context_code = device_read_memory(&free_bytes, &total_bytes);
     if (device->context_code != 0)
         return UNKNOWN;
     device->has_context = true;
@@ -109,9 +111,11 @@ void gather_device(struct evidence *evidence, bool is_current, struct scratch *s
     else
         gather_nvml(device->uuid, may_have_lost_gpu(evidence), reading);
     take_from_nvml(device, &reading->device);
+    if (gather_device_amend)
+        gather_device_amend(device);
     evidence->start.node_devices = reading->node_devices;
     if (!KNOWN(free_bytes))
-        free_bytes = reading->device.free_bytes;
+        free_bytes = device->card_free_bytes;
     if (!KNOWN(device->free_bytes))
         device->free_bytes = free_bytes;
     else if (KNOWN(free_bytes))

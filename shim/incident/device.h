@@ -7,5 +7,7 @@
 
 /* The ordinal and has_context are set beforehand, and free_bytes if it was read at the refusal. */
 void gather_device(struct evidence *evidence, bool is_current, struct scratch *scratch);
+/* Set under CUWHY_GPU_MEMORY. It gets the evidence once NVML has been read. */
+extern void (*gather_device_amend)(struct device_evidence *device);
 
 #endif

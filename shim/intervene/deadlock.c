@@ -1,17 +1,9 @@
 #include "intervene/deadlock.h"
 
-#include "base/sys.h"
 #include "diagnosis/occupancy.h"
+#include "intervene/board.h"
 
-#include <fcntl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
-
-/* A lock's start is made of the card's hash, the list and the PID. Its length is the MiB held. */
-#define SLOT_SIZE (INT64_C(1) << 22)
-#define PID_LIMIT (INT64_C(1) << 22)
-#define LIST_SIZE (PID_LIMIT * SLOT_SIZE)
-#define CARD_HASHES (1 << 17)
 
 enum list {
     LIST_WAITING,
@@ -24,20 +16,12 @@ struct waiters {
     int64_t highest_pid;
 };
 
-static struct owned_fd board;
+static struct board board;
 
-static int64_t list_start(const struct evidence *evidence, enum list list)
+static int64_t list_number(const struct evidence *evidence, enum list list)
 {
-    int64_t card = (int64_t)(text_hash(1, evidence->device.uuid) % CARD_HASHES);
-    return (card * LIST_COUNT + list) * LIST_SIZE;
-}
-
-static void publish(const struct evidence *evidence, enum list list, int64_t bytes, bool is_member)
-{
-    struct flock lock = {.l_type = is_member ? F_RDLCK : F_UNLCK,
-                         .l_start = list_start(evidence, list) + getpid() * SLOT_SIZE,
-                         .l_len = min_of((bytes + MIB - 1) / MIB, SLOT_SIZE - 1)};
-    syscall(SYS_fcntl, board.number, F_SETLK, &lock);
+    uint64_t card = text_hash(1, evidence->device.uuid) % (BOARD_LISTS / LIST_COUNT);
+    return (int64_t)card * LIST_COUNT + list;
 }
 
 /* Anyone can take a lock, so where NVML's PIDs are ours, it must agree. */
@@ -50,30 +34,17 @@ static bool may_be_holder(const struct evidence *evidence, int64_t pid)
     return is_listed;
 }
 
-/* The others on a list. The kernel names any one lock in a range, so the range is narrowed until
- * that is the lowest. */
+/* The others on a list. */
 static struct waiters read_list(const struct evidence *evidence, enum list list)
 {
     struct waiters waiters = {0};
-    int64_t start = list_start(evidence, list);
-    for (int64_t from = start;;) {
-        struct flock lowest = {.l_start = start + LIST_SIZE};
-        while (lowest.l_start > from) {
-            struct flock lock = {
-                .l_type = F_WRLCK, .l_start = from, .l_len = lowest.l_start - from};
-            if (syscall(SYS_fcntl, board.number, F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK)
-                break;
-            lowest = lock;
-        }
-        if (lowest.l_start < from || lowest.l_len <= 0 || lowest.l_len >= SLOT_SIZE)
-            return waiters;
-        int64_t pid = (lowest.l_start - start) / SLOT_SIZE;
+    for (int64_t pid = 0, bytes; board_next(&board, list_number(evidence, list), &pid, &bytes);) {
         if (may_be_holder(evidence, pid)) {
-            waiters.bytes += lowest.l_len * MIB;
+            waiters.bytes += bytes;
             waiters.highest_pid = pid;
         }
-        from = start + (pid + 1) * SLOT_SIZE;
     }
+    return waiters;
 }
 
 int64_t deadlock_check(const struct evidence *evidence, int64_t need_bytes)
@@ -85,17 +56,15 @@ int64_t deadlock_check(const struct evidence *evidence, int64_t need_bytes)
         own_bytes = min_of(own_bytes, max_of(evidence->own.bytes, 0) + CONTEXT_ALLOWANCE_BYTES);
     if (occupancy.self)
         own_bytes -= max_of(device->returned_bytes, 0);
-    if (own_bytes <= 0 || !KNOWN(device->total_bytes) ||
-        (!owned_fd_is_intact(&board) &&
-         !owned_fd_adopt(&board, sys_open("/dev", O_RDONLY | O_DIRECTORY, 0))))
+    if (own_bytes <= 0 || !KNOWN(device->total_bytes) || !board_open(&board))
         return 0;
     /* Once our own share is measured, what nobody holds is the driver's, and never comes free. */
     int64_t most_bytes =
         device->total_bytes - own_bytes - (occupancy.self ? occupancy.unexplained_bytes : 0);
-    publish(evidence, LIST_WAITING, own_bytes, true);
+    board_publish(&board, list_number(evidence, LIST_WAITING), own_bytes);
     struct waiters waiting = read_list(evidence, LIST_WAITING);
     bool is_stuck = waiting.bytes && most_bytes - waiting.bytes < need_bytes;
-    publish(evidence, LIST_STUCK, own_bytes, is_stuck);
+    board_publish(&board, list_number(evidence, LIST_STUCK), is_stuck ? own_bytes : 0);
     /* A waiter that isn't stuck may yet get its memory from a third process, finish and leave. */
     struct waiters stuck = read_list(evidence, LIST_STUCK);
     /* The highest PID is mostly the youngest process, which has the least work to lose. */
@@ -106,5 +75,5 @@ int64_t deadlock_check(const struct evidence *evidence, int64_t need_bytes)
 
 void deadlock_leave(void)
 {
-    owned_fd_close(&board);
+    owned_fd_close(&board.fd);
 }

@@ -1,7 +1,5 @@
-/* Finds processes that wait for each other's GPU memory. Each waiter publishes what it holds as a
- * read lock on a range of /dev: any user may take one, it stands in nobody's way, leaves no file,
- * isn't inherited and ends with the process. For the one thread that is recovering; no allocation.
- */
+/* Finds processes that wait for each other's GPU memory. Each waiter publishes what it holds, as
+ * board.h tells. For the one thread that is recovering; no allocation. */
 #ifndef SHIM_INTERVENE_DEADLOCK_H
 #define SHIM_INTERVENE_DEADLOCK_H
 

@@ -7,6 +7,8 @@
 #include "diagnosis/blame.h"
 #include "diagnosis/occupancy.h"
 #include "intervene/deadlock.h"
+#include "intervene/gpu_memory.h"
+#include "intervene/smaller_card.h"
 #include "system/gather.h"
 #include "track/contexts.h"
 #include "track/device.h"
@@ -74,6 +76,9 @@ static int64_t read_free_bytes(const struct attempt *attempt)
         return free_bytes;
     struct nvml_reading *reading = (struct nvml_reading *)&attempt->investigation->scratch;
     gather_nvml(attempt->investigation->evidence.device.uuid, false, reading);
+    if (gpu_memory_is_on() && smaller_card_applies(attempt->device))
+        return min_of(reading->device.free_bytes,
+                      max_of(smaller_card_free_bytes(attempt->device), 0));
     return reading->device.free_bytes;
 }
 

@@ -91,7 +91,7 @@ static void note_device(int device, word context)
     size_t total_bytes = 0;
     void *popped;
     if (DRIVER_CALL(cuCtxPushCurrent_v2, (void *)context) == 0) {
-        if (DRIVER_CALL(cuMemGetInfo_v2, &free_bytes, &total_bytes) == 0)
+        if (device_read_memory(&free_bytes, &total_bytes) == 0)
             devices[device].baseline_bytes = (long)(total_bytes - free_bytes) + 1;
         DRIVER_CALL(cuCtxPopCurrent_v2, &popped);
     }

@@ -125,6 +125,7 @@ def test_the_shim_needs_no_glibc_newer_than_2_17():
 def test_the_shim_exports_the_table_unversioned_and_nothing_else():
     exported = {name for name in dynamic_symbols(SHIM, "defined") if not name.startswith("cuwhy_")}
     others = {"dlsym", "dlclose", "__asan_default_options", "__tsan_default_suppressions"}
+    others |= {"nvmlDeviceGetMemoryInfo", "nvmlDeviceGetMemoryInfo_v2"}
     pytorch = {
         f"_ZN3c1027report{event}{sizes}NS_6DeviceE"
         for event in ("MemoryUsageToProfilerEPv", "OutOfMemoryToProfilerE")

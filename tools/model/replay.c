@@ -25,8 +25,10 @@ struct device *replay_device(struct replay *replay, int64_t ordinal)
     struct device **device = &replay->process->devices[index];
     if (!*device) {
         *device = allocate(sizeof(**device));
-        (*device)->record = (struct device_record){
-            .ordinal = ordinal, .total_bytes = UNKNOWN, .baseline_bytes = UNKNOWN};
+        (*device)->record = (struct device_record){.ordinal = ordinal,
+                                                   .total_bytes = UNKNOWN,
+                                                   .baseline_bytes = UNKNOWN,
+                                                   .real_bytes = UNKNOWN};
     }
     return *device;
 }

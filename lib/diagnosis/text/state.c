@@ -80,6 +80,8 @@ void printout_device(struct printout *printout, const struct evidence *evidence)
         TEXT_APPEND(line, ": %s free of %s", BYTES(device->free_bytes), BYTES(device->total_bytes));
     else if (KNOWN(device->total_bytes))
         TEXT_APPEND(line, ": %s in all", BYTES(device->total_bytes));
+    if (device->real_bytes > 0)
+        TEXT_APPEND(line, " (pretended; it really has %s)", BYTES(device->real_bytes));
     if (device->is_integrated > 0)
         TEXT_APPEND(line, ", shared with the host");
     if (device->reserved_bytes > 0)

@@ -44,6 +44,7 @@ static json_t *device_json(const struct evidence *evidence)
         "uuid", json_text(device->uuid),
         "free_bytes", json_known(device->free_bytes),
         "total_bytes", json_known(device->total_bytes),
+        "real_total_bytes", json_known(device->real_bytes),
         "reserved_bytes", json_known(device->reserved_bytes),
         "holders", holders_json(evidence),
         "owners", owners);
@@ -212,6 +213,7 @@ static json_t *devices_json(const struct process *process)
             "name", json_text(device->record.name),
             "uuid", json_text(device->record.uuid),
             "total_bytes", json_known(device->record.total_bytes),
+            "real_total_bytes", json_known(device->record.real_bytes),
             "managed_peak_bytes", json_known(device->account.managed_peak_bytes),
             "managed_live_bytes", json_known(device->account.managed_bytes));
         json_object_update_new(object, account_json(process, device));

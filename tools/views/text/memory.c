@@ -89,8 +89,9 @@ static void show_title(struct page *page, const struct device *device)
     if (record->ordinal == CUWHY_DEVICE_HOST)
         page_title(page, false, "Pinned host memory");
     else if (record->name[0])
-        page_title(page, false, "Memory on GPU %" PRId64 ", %s, of %s", record->ordinal,
-                   record->name, BYTES(record->total_bytes));
+        page_title(page, false, "Memory on GPU %" PRId64 ", %s, of %s%s", record->ordinal,
+                   record->name, record->real_bytes > 0 ? "a pretended " : "",
+                   BYTES(record->total_bytes));
     else
         page_title(page, false, "Memory on GPU %" PRId64, record->ordinal);
 }
