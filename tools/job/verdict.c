@@ -112,7 +112,7 @@ static bool blame_standstill(struct run *run)
     standstill_finder *const *find = standstill_finders;
     while (*find && !(*find)(run, &found))
         find++;
-    if (!*find)
+    if (!*find || !(found.describe || found.judge))
         return false;
     run->verdict =
         (struct run_verdict){found.process, .blame = {BLAME_END, TRIGGER_HANG},
@@ -147,6 +147,11 @@ const struct finding *run_finding(const struct run *run)
     if (verdict->standstill.process) {
         static struct finding finding;
         blame_describe_end(&verdict->end, TRIGGER_HANG, &finding.evidence);
+        if (verdict->standstill.judge) {
+            finding.verdict = (struct verdict){.trigger = TRIGGER_HANG, .line = NO_SITE};
+            verdict->standstill.judge(run, &finding.verdict);
+            return &finding;
+        }
         verdict->standstill.describe(run, verdict->process, &finding.evidence);
         diagnose(&finding.evidence, &finding.verdict);
         process_name_sites(verdict->process, &finding.verdict);

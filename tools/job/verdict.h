@@ -31,6 +31,9 @@ struct standstill {
      * time that the verdict is shown. */
     void (*describe)(const struct run *run, const struct process *process,
                      struct evidence *evidence);
+    /* Or this makes the whole verdict, with its sites named. With neither, the waits end at a
+     * process that died first, and its own end is the verdict. */
+    void (*judge)(const struct run *run, struct verdict *verdict);
 };
 
 /* The run's job has its ranks by then. False if there is no such standstill. */
