@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "format/accounts.h"
 #include "ledger/steps.h"
+#include "ledger/tensor_queue.h"
 #include "trace/loss.h"
 
 /* Two frameworks on every device. */
@@ -19,6 +20,7 @@ static size_t pool_count;
 
 struct pool *tensors_find_pool(enum cuwhy_owner owner, int64_t device)
 {
+    tensor_queue_empty();
     for (struct pool *pool = pools; pool < pools + pool_count; pool++) {
         if (pool->device == device && pool->owner == owner)
             return pool;
@@ -39,6 +41,7 @@ struct pool *tensors_pool(enum cuwhy_owner owner, int64_t device)
 
 struct pool *tensors_pool_at(size_t index)
 {
+    tensor_queue_empty();
     return index < pool_count ? &pools[index] : NULL;
 }
 
@@ -178,6 +181,7 @@ void tensors_note_totals(struct pool *pool, const struct pool_totals *totals)
 
 void tensors_note_refusal(struct pool *pool)
 {
+    tensor_queue_empty();
     pool->has_refused = true;
     pool->went_on_in_model = false;
     pool->passes++;
@@ -195,6 +199,7 @@ void tensors_note_refusal(struct pool *pool)
 
 void tensors_reset_in_child(void)
 {
+    tensor_queue_reset_in_child();
     tensor_table_reset_in_child();
     for (struct pool *pool = pools; pool < pools + pool_count; pool++)
         sys_unmap(pool->sites, SITES_BYTES + LOOPS_BYTES + WEIGHT_SIZE_SLOTS * sizeof(uint64_t));

@@ -190,8 +190,9 @@ void pools_allocate(const struct call *call)
         block.device = add_by_asking(block, call_argument(call, ARGUMENT_SUBJECT));
     /* A framework that leaves its pooling to the driver gets each tensor from here. */
     if (is_frameworks(&block))
-        tensor_made(&(struct tensor_event){block.owner, block.device, address, (int64_t)block.bytes,
-                                           this_thread.outer_caller, UNKNOWN, UNKNOWN, false});
+        tensor_made(&(struct tensor_event){address, (int64_t)block.bytes, UNKNOWN, UNKNOWN,
+                                           this_thread.outer_caller, block.device, block.owner,
+                                           false});
 }
 
 void pools_note_free(const struct cuwhy_block *block)

@@ -3,20 +3,8 @@
 #ifndef SHIM_TRACK_TENSORS_H
 #define SHIM_TRACK_TENSORS_H
 
+#include "ledger/tensor_queue.h"
 #include "ledger/tensors.h"
-
-struct tensor_event {
-    enum cuwhy_owner owner;
-    int64_t device;
-    uint64_t address;
-    int64_t bytes;
-    uintptr_t caller; /* the return address into the framework */
-    /* The framework's own totals after this event, or UNKNOWN. If its sum is not ours, we have
-     * missed something, and show no tensors. */
-    int64_t allocated_bytes;
-    int64_t reserved_bytes;
-    bool tells_refusals; /* its hook will also call pool_refusal_report() */
-};
 
 /* Returns the pool if this shows that the program got past its last refusal, and else NULL. */
 struct pool *tensor_made(const struct tensor_event *event);

@@ -69,7 +69,7 @@ static struct growing_loop *grow(int64_t gib, int64_t steps)
 {
     struct growing_loop *loop = &pool->growing[pool->growing_count++];
     *loop = (struct growing_loop){line_of(TENSOR_OTHER, gib * GIB, steps, "net.py:9"),
-                                  {steps + 1, steps, steps, gib * GIB / steps, 1, 1, 0, 4 * GIB},
+                                  {steps + 1, steps, steps, gib * GIB / steps, 1, 1, 0, 4 * GIB, 1},
                                   gib * GIB,
                                   steps,
                                   GIB};
@@ -127,6 +127,11 @@ TEST(a_leak_names_the_line_that_calls_the_model)
         "  refused 1 GiB at net.py:9; GPU 0 has 512 MiB free of 80 GiB, and the host is not short\n"
         "  fix     Keep a number or a CPU copy of its results (.item(), .detach().cpu()), and run "
         "evaluation under torch.no_grad()\n");
+    /* Its graph may be waiting for a backward pass, unless it records none. */
+    loop->growth.had_backward = 0;
+    EXPECT("memory-leak", LIKELY);
+    pool->records_graph = 0;
+    EXPECT("memory-leak", CERTAIN);
     loop->growth.rises = loop->growth.tensor_rises = 2;
     EXPECT("memory-leak", LIKELY);
     loop->kept.is_in_model = 0;
@@ -192,7 +197,7 @@ static void fragment(int64_t trapped_gib, int64_t request_gib)
     refuse(CUWHY_OWNER_PYTORCH, request_gib * GIB, PHASE_OTHER);
     hold(TENSOR_OTHER, 79 - trapped_gib, "net.py:9");
     pool->figures.largest_free_bytes = GIB;
-    pool->segments = (struct segment_map){70, 0, trapped_gib * GIB, {{GIB, MIB, 1, GIB, 1}}, 1};
+    pool->segments = (struct segment_map){70, 0, 0, trapped_gib * GIB, {{GIB, MIB, 1, GIB, 1}}, 1};
     pool->pinning = line_of(TENSOR_OTHER, 0, 0, "net.py:30");
 }
 

@@ -344,9 +344,9 @@ static void *allocate(int api, void *pool, size_t alignment, size_t bytes,
     int64_t device = address ? device_of(pool, address) : UNKNOWN;
     if (is_gpu(device))
         /* With the slack that the pool leaves on a tensor, as its own total has it. */
-        hook_note_made(&(struct tensor_event){CUWHY_OWNER_TENSORFLOW, device, (uintptr_t)address,
-                                              (int64_t) class->allocated_size(pool, address),
-                                              (uintptr_t)caller, UNKNOWN, UNKNOWN, true});
+        hook_note_made(&(struct tensor_event){
+            (uintptr_t)address, (int64_t) class->allocated_size(pool, address), UNKNOWN, UNKNOWN,
+            (uintptr_t)caller, device, CUWHY_OWNER_TENSORFLOW, true});
     if (!address && !can_do_without)
         note_refusal(class, pool, bytes, caller);
     else if (!had_unhandled && has_unhandled_allocation())
