@@ -1,4 +1,5 @@
-/* Finds passwords and tokens in a command line, by their flags, their shapes and the environment.
+/* Finds passwords and tokens in a command line or a message, by their flags, their shapes and the
+ * environment.
  */
 #include "system/secrets.h"
 
@@ -9,6 +10,8 @@
 
 #define MASK "***"
 #define NAME_BYTES 128
+/* More than any caller keeps, so that a secret is still whole when it is looked for. */
+#define LINE_BYTES 4096
 #define SEPARATORS " \t\n=:&?,\"'()[]"
 #define DIGITS "0123456789"
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -30,6 +33,7 @@ struct masking {
     size_t size;
     enum flag flag;
     bool has_login;
+    bool is_message; /* whose words after a secret may tell the cause */
 };
 
 /* Any part of a name. "tokenizer" and "max_tokens" are masked too, which costs little. */
@@ -111,6 +115,16 @@ static const char *find_password(struct masking *masking, const char *word, size
     return masking->has_login && is_short_flag && length > 2 && word[1] == 'p' ? word + 2 : NULL;
 }
 
+/* "KeyError: 'x'" and "max_tokens=4096" give nothing away. */
+static bool is_harmless(const char *name, size_t length, const char *value)
+{
+    value += strspn(value, " ");
+    size_t digits = strspn(value, DIGITS);
+    return (length > 5 && is_word(name + length - 5, 5, "error")) ||
+           (length > 6 && is_word(name + length - 6, 6, "tokens") && digits &&
+            !strspn(value + digits, LETTERS));
+}
+
 /* Copies one argument up to where a secret starts, and returns whether one did. All the rest of the
  * argument is masked with it, as nothing tells where a quoted value ends. */
 static bool copy_until_secret(const char *at, struct masking *masking)
@@ -119,8 +133,13 @@ static bool copy_until_secret(const char *at, struct masking *masking)
     size_t size = masking->size;
     while (*at) {
         size_t length = strcspn(at, SEPARATORS);
-        if (looks_secret(at, length))
-            return true;
+        if (looks_secret(at, length)) {
+            if (!masking->is_message)
+                return true;
+            text_append(buffer, size, MASK);
+            at += length;
+            continue;
+        }
         const char *password = length || *at == ':' ? find_password(masking, at, length) : NULL;
         if (password) {
             text_append(buffer, size, "%.*s", (int)(password - at), at);
@@ -146,7 +165,8 @@ static bool copy_until_secret(const char *at, struct masking *masking)
         /* After an opening quote, this is the next word's first letter. */
         after += *after && strchr(SEPARATORS, *after);
         text_append(buffer, size, "%.*s", (int)(after - at), at);
-        if (has_value && names_secret(at, length))
+        if (has_value && names_secret(at, length) &&
+            !(masking->is_message && is_harmless(at, length, after)))
             return true;
         at = after;
     }
@@ -199,4 +219,16 @@ void secrets_mask_command(const char *arguments, size_t length, char *buffer, si
         bool is_name = at[0] == '-' || !at[strspn(at, CAPITALS "_.")];
         after_secret_flag = is_name && !strchr(at, '=') && names_secret(at, strlen(at));
     }
+}
+
+void secrets_append_line(const char *text, const char *separator, char *buffer, size_t size)
+{
+    char line[LINE_BYTES];
+    size_t length = strcspn(text, "\n");
+    if (strspn(text, " \t\r") >= length || strlen(buffer) + 1 >= size)
+        return;
+    TEXT_SET(line, "%.*s", (int)min_of((int64_t)length, LINE_BYTES), text);
+    text_join(buffer, size, separator, "%s", "");
+    if (copy_argument(line, &(struct masking){.buffer = buffer, .size = size, .is_message = true}))
+        text_append(buffer, size, MASK);
 }

@@ -75,6 +75,24 @@ static void measure(void *frame)
     stack_room = room_in((uintptr_t)lowest, bytes);
 }
 
+static void run_on(char *stack, void (*work)(void *argument), void *argument)
+{
+    struct stack_room own = stack_room;
+    stack_room = room_in((uintptr_t)stack, SIDE_STACK_BYTES);
+    stack_room.is_on_side_stack = true;
+    call_on_stack(argument, work, stack + SIDE_STACK_BYTES);
+    stack_room = own;
+}
+
+void side_stack_run_anew(void (*work)(void *argument), void *argument)
+{
+    char *stack = take_stack();
+    if (!stack)
+        return;
+    run_on(stack, work, argument);
+    give_back(stack);
+}
+
 void side_stack_run(void (*work)(void *argument), void *argument)
 {
     int error = errno;
@@ -82,15 +100,10 @@ void side_stack_run(void (*work)(void *argument), void *argument)
     if (stack && !stack_room.is_measured)
         call_on_stack(__builtin_frame_address(0), measure, stack + SIDE_STACK_BYTES);
     errno = error;
-    if (!stack || stack_has_room()) {
+    if (!stack || stack_has_room())
         work(argument);
-    } else {
-        struct stack_room own = stack_room;
-        stack_room = room_in((uintptr_t)stack, SIDE_STACK_BYTES);
-        stack_room.is_on_side_stack = true;
-        call_on_stack(argument, work, stack + SIDE_STACK_BYTES);
-        stack_room = own;
-    }
+    else
+        run_on(stack, work, argument);
     if (stack)
         give_back(stack);
 }

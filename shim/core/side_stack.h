@@ -23,5 +23,7 @@ __attribute__((always_inline)) static inline bool stack_has_room(void)
 
 /* Runs `work` where there is room. Only if no memory is left does it stay on a small stack. */
 void side_stack_run(void (*work)(void *argument), void *argument);
+/* Always on a side stack, or else not at all. It is safe in a signal handler. */
+void side_stack_run_anew(void (*work)(void *argument), void *argument);
 
 #endif

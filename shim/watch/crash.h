@@ -1,0 +1,24 @@
+/* Gathers the evidence of a fatal signal and writes it to the trace, on the thread that got it. It
+ * uses no heap. Any step may crash or block, so watch/signals.c takes each under guard, and the
+ * later ones do with what there is. */
+#ifndef SHIM_WATCH_CRASH_H
+#define SHIM_WATCH_CRASH_H
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct crash {
+    int number;
+    const siginfo_t *info;
+    uintptr_t instruction;
+    uintptr_t trampoline; /* where signal handlers return to; 0 outside a handler */
+    bool is_stop;         /* a request to end, rather than a crash */
+    bool is_elsewhere;    /* another thread has passed the signal on, so this stack says nothing */
+};
+
+typedef void crash_step(const struct crash *crash);
+/* It ends with NULL. */
+extern crash_step *const crash_steps[];
+
+#endif

@@ -1,0 +1,14 @@
+# The programs of tests/shim/test_signals.py.
+
+DEATHS := $(BUILD)/scenarios/deaths
+
+$(DEATHS)/crashes: tests/shim/deaths/crashes.c tests/shim/harmless/work.h $(scenarios.needs)
+	@mkdir -p $(@D)
+	$(SCENARIO_COMPILE) -O0 -Wno-deprecated-declarations -rdynamic -o $@ $< $(scenarios.flags) \
+	    -pthread -l:libcuda.so.1 -ldl
+
+$(DEATHS)/terminates: tests/shim/deaths/terminates.cc $(scenarios.needs)
+	@mkdir -p $(@D)
+	$(CXX) -g -o $@ $< $(scenarios.flags) -pthread -l:libcuda.so.1
+
+scenarios: $(DEATHS)/crashes $(DEATHS)/terminates
