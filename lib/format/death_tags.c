@@ -27,6 +27,7 @@ const struct field signal_fields[] = {
     NUMBER(7, tid),
     GROUP(8, site, site_fields),
     GROUP(9, thrown, raised_fields),
+    TEXT(10, thread_name),
     {0},
 };
 #undef OF

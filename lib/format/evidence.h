@@ -373,6 +373,7 @@ struct signal_evidence {
     int64_t sender_pid; /* if a process sent it: maybe this one; 0 if outside its PID namespace */
     char sender_name[32];
     int64_t tid;
+    char thread_name[16];
     struct site site;        /* where that thread was */
     struct exception thrown; /* the C++ exception that std::terminate was called for */
 };

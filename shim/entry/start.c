@@ -6,6 +6,7 @@
 #include "core/process.h"
 #include "core/side_stack.h"
 #include "entry/bindings.h"
+#include "entry/signal_calls.h"
 #include "incident/announce.h"
 #include "incident/incidents.h"
 #include "incident/investigation.h"
@@ -23,6 +24,8 @@
 #include "track/software.h"
 #include "watch/checkpoint.h"
 #include "watch/ending.h"
+#include "watch/python_exits.h"
+#include "watch/signals.h"
 #include "watch/watcher.h"
 
 #include <pthread.h>
@@ -45,6 +48,8 @@ static void reset_in_child(void)
     stacks_reset_in_child();
     tensor_origin_reset_in_child();
     watcher_reset_in_child();
+    signals_reset_in_child();
+    python_exits_reset_in_child();
     incidents_reset_in_child();
     investigation_reset_in_child();
     announce_reset_in_child();
@@ -67,6 +72,7 @@ static void conclude(void *status)
 static void finish(int status, void *unused)
 {
     (void)unused;
+    signals_wait_if_dying();
     if (started_pid == getpid() && !lock_is_held_here())
         side_stack_run(conclude, &status);
 }
@@ -78,7 +84,8 @@ void shim_start(void)
     /* Threads may race here. No once-lock: its holder could wait for the loader's lock, which a
      * constructor that calls CUDA holds. */
     static atomic_bool hooked;
-    if (!atomic_exchange(&hooked, true)) {
+    bool is_first = !atomic_exchange(&hooked, true);
+    if (is_first) {
         pthread_atfork(modules_before_fork, modules_after_fork, reset_in_child);
         on_exit(finish, NULL);
     }
@@ -94,9 +101,13 @@ void shim_start(void)
         trace_open(process_settings()->dir, process_settings()->max_trace_bytes, &process,
                    &checkpoint_compactor);
         loss_write_noted();
-        ending_prepare();
+        ending_prepare(shim_start);
         gather_keep_spare_fd();
         started_pid = (int)process.pid;
     }
     lock_release();
+    if (is_first) {
+        signal_calls_start();
+        python_exits_watch(finish);
+    }
 }

@@ -18,6 +18,7 @@
 /* The lock guards these. */
 static struct scratch scratch;
 static struct host_evidence first_host;
+static void (*start_shim)(void);
 
 /* The caller holds the lock. */
 static void record_host(struct host_evidence *host)
@@ -27,9 +28,15 @@ static void record_host(struct host_evidence *host)
     trace_write_record(CUWHY_RECORD_HOST, host);
 }
 
-void ending_prepare(void)
+void ending_prepare(void (*start)(void))
 {
+    start_shim = start;
     record_host(&first_host);
+}
+
+void ending_ensure_trace(void)
+{
+    start_shim();
 }
 
 static bool runner_is_parent(void)

@@ -3,7 +3,10 @@
 #define SHIM_WATCH_ENDING_H
 
 /* Notes the host's state at the start, to compare with at the end. The caller holds the lock. */
-void ending_prepare(void);
+void ending_prepare(void (*start)(void));
+/* Calls that `start`, for a forked child that dies with no CUDA call of its own. Without the lock.
+ */
+void ending_ensure_trace(void);
 /* The process is in exit(). Called without the lock. */
 void ending_conclude(int status);
 

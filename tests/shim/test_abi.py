@@ -126,6 +126,8 @@ def test_the_shim_exports_the_table_unversioned_and_nothing_else():
     exported = {name for name in dynamic_symbols(SHIM, "defined") if not name.startswith("cuwhy_")}
     others = {"dlsym", "dlclose", "__asan_default_options", "__tsan_default_suppressions"}
     others |= {"nvmlDeviceGetMemoryInfo", "nvmlDeviceGetMemoryInfo_v2"}
+    others |= {"sigaction", "signal", "bsd_signal", "ssignal", "sysv_signal", "__sysv_signal"}
+    others |= {"sigset", "kill", "killpg"}
     pytorch = {
         f"_ZN3c1027report{event}{sizes}NS_6DeviceE"
         for event in ("MemoryUsageToProfilerEPv", "OutOfMemoryToProfilerE")

@@ -22,6 +22,8 @@ INCLUDE = re.compile(r'\s*[#.]\s*include\s*["<]([^">]+)')
 UNDEFINED = ("U", "w", "v")
 # The shim exports one of this name, but the command is linked to glibc's.
 FROM_GLIBC = {("tools", "dlsym")}
+# The shim's exports of these names pass each call on, so whoever calls one means glibc's.
+PASSED_ON = ("sigaction", "signal", "kill", "killpg")
 
 
 def layers_below(path):
@@ -82,7 +84,7 @@ def upward_symbols(sources, objects):
     symbols = list(symbols_of(source_of))
     homes = {}
     for path, name, is_defined in symbols:
-        if is_defined:
+        if is_defined and name not in PASSED_ON:
             homes.setdefault(name, []).append(source_of[path])
     for path, name, is_defined in symbols:
         user = source_of[path]

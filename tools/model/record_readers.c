@@ -1,6 +1,7 @@
 #include "model/record_readers.h"
 
 #include "format/record_kinds.h"
+#include "model/death.h"
 #include "model/pools.h"
 #include "util/common.h"
 #include "util/interned.h"
@@ -312,6 +313,7 @@ static void read_signal(struct replay *replay, const struct cuwhy_record *record
     struct signal_evidence read;
     if (!record_decode(record, &read) || read.number <= 0 || read.number >= NSIG)
         return;
+    death_demangle(&read.thrown);
     free(replay->process->signal);
     replay->process->signal = copy_of(&read, sizeof(read));
 }

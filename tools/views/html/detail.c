@@ -126,6 +126,7 @@ static json_t *notes_json(const struct process *process)
 {
     json_t *lines = json_array();
     struct page *page = lines_page(lines);
+    render_death(page, process, 0);
     render_losses(page, process);
     for (int64_t i = 0; i < process->headroom_count; i++)
         printout_line(&page->printout, "note", "%s", process->headroom[i].text);

@@ -106,7 +106,7 @@ static json_t *recovery_json(const struct recovery_evidence *recovery)
 }
 
 /* A failure whose stack found no room still has its Python line, as text. */
-static json_t *site_line_json(const struct process *process, const struct site *site)
+json_t *json_site_line(const struct process *process, const struct site *site)
 {
     if (KNOWN(site->stack) || site->is_python <= 0)
         return json_line(process, site->stack);
@@ -167,7 +167,7 @@ static json_t *incident_json(const struct process *process, const struct inciden
         "host", host_json(&evidence->host),
         "held", device ? json_holdings(process, holdings_at_incident(device, incident)) : json_null(),
         "pool", json_incident_pool(process, incident),
-        "line", site_line_json(process, &evidence->site),
+        "line", json_site_line(process, &evidence->site),
         "stack", json_stack(process, evidence->site.stack));
 }
 
@@ -277,7 +277,9 @@ static json_t *process_json(const struct process *process)
         "folded_allocations", json_known(max_of(process->checkpoint.folded_blocks, 0)),
         "folded_bytes", json_known(max_of(process->checkpoint.folded_bytes, 0)),
         "exit_status", json_known(process_exit_status(process)),
-        "signal", json_known(process->reaped.signal),
+        "signal", json_known(process->signal ? process->signal->number : process->reaped.signal),
+        "fatal_signal", json_fatal_signal(process),
+        "exception", json_exception(process),
         "devices", devices_json(process),
         "pinned", account_json(process, host ? host : &none),
         "incidents", incidents,
@@ -317,7 +319,7 @@ static json_t *verdict_json(const struct run *run)
         "incident", json_known(incident ? (int64_t)incident->tally.id : UNKNOWN),
         "trigger", trigger_json(verdict->trigger),
         "detail", detail_json(*verdict),
-        "line", site_line_json(process, &verdict->line)), run);
+        "line", json_site_line(process, &verdict->line)), run);
 }
 
 void render_json(const struct runs *runs)

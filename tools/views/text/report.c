@@ -124,6 +124,7 @@ static void show_heading(struct page *page, const struct process *process, bool 
     printout_line(&page->printout, "job", "%s", place.name);
     render_ending(process, words, sizeof(words));
     printout_line(&page->printout, "end", "%s", words);
+    render_death(page, process, everything ? SIZE_MAX : FRAMES_SHOWN);
     printout_line(&page->printout, "trace", "%s", process->path);
     render_losses(page, process);
     for (int64_t i = 0; i < process->headroom_count; i++)

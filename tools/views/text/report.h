@@ -8,5 +8,7 @@
 void render_losses(struct page *page, const struct process *process);
 void render_incident(struct page *page, const struct process *process,
                      const struct incident *incident, size_t frames);
+/* Its last exception and its fatal signal. With no frames, each is one note that names its line. */
+void render_death(struct page *page, const struct process *process, size_t frames);
 
 #endif
