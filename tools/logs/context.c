@@ -5,6 +5,28 @@
 #include <ctype.h>
 #include <string.h>
 
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+/* Code counts only this close to the message. */
+#define COMPARE_BYTES 8
+
+/* The runners are pytest, unittest, GoogleTest, Go and Cargo. */
+static const struct {
+    const char *word;
+    enum lead_in shows;
+} lead_ins[] = {
+    {".cc:", LEAD_IN_REPORT},    {".cpp:", LEAD_IN_REPORT},   {".cu:", LEAD_IN_REPORT},
+    {".c:", LEAD_IN_REPORT},     {"Error: ", LEAD_IN_REPORT}, {"RUN      ]", LEAD_IN_RUNNER},
+    {"OK ]", LEAD_IN_RUNNER},    {"=== RUN", LEAD_IN_RUNNER}, {"PASS: ", LEAD_IN_RUNNER},
+    {"PASSED ", LEAD_IN_RUNNER}, {"XFAIL ", LEAD_IN_RUNNER},  {"test_", LEAD_IN_TEST},
+    {"if \"", LEAD_IN_COMPARE},  {"if '", LEAD_IN_COMPARE},   {"case ", LEAD_IN_COMPARE},
+    {"match=", LEAD_IN_COMPARE}, {"WARN", LEAD_IN_MILD},      {"Warning", LEAD_IN_MILD},
+    {"warning", LEAD_IN_MILD},   {"INFO ", LEAD_IN_MILD},     {"DEBUG", LEAD_IN_MILD},
+    {": W ", LEAD_IN_MILD},      {": I ", LEAD_IN_MILD},      {"[W]", LEAD_IN_MILD},
+    {"[W:", LEAD_IN_MILD},       {"[I]", LEAD_IN_MILD},       {"except ", LEAD_IN_MILD},
+    {"raise ", LEAD_IN_MILD},
+};
+_Static_assert(COUNT_OF(lead_ins) <= 32, "each has a bit in a uint32_t");
+
 /* A carriage return ends a line too, as progress bars write no other. */
 struct span context_before(const struct sighting *seen)
 {
@@ -35,20 +57,24 @@ char context_character_before(const struct sighting *seen)
     return '\0';
 }
 
+static bool starts_with(struct span text, const char *word)
+{
+    while (*word && text.at < text.end && *text.at == *word)
+        text.at++, word++;
+    return !*word;
+}
+
 static const char *find(struct span text, const char *word)
 {
     /* memmem takes longer to set up than these short lines take to search. */
-    for (const char *at = text.at; (at = memchr(at, word[0], text.end - at)); at++) {
-        size_t length = 1;
-        while (word[length] && at + length < text.end && at[length] == word[length])
-            length++;
-        if (!word[length])
-            return at;
+    for (; (text.at = memchr(text.at, word[0], text.end - text.at)); text.at++) {
+        if (starts_with(text, word))
+            return text.at;
     }
     return NULL;
 }
 
-bool context_has(struct span text, const char *const *words)
+static bool has_any(struct span text, const char *const *words)
 {
     for (; *words; words++) {
         if (find(text, *words))
@@ -57,29 +83,46 @@ bool context_has(struct span text, const char *const *words)
     return false;
 }
 
-/* A program's line has a source file or an exception before the status. Prose has neither. */
-bool context_is_report(const struct sighting *seen)
+/* One pass finds them all, by which of them have each of three bytes in its place. */
+unsigned context_lead_in(const struct sighting *seen)
 {
-    if (context_has(context_before(seen), WORDS(".cc:", ".cpp:", ".cu:", ".c:", "Error: ")))
-        return true;
-    return status_is_sticky(seen->found.status.meaning) && context_character_before(seen) == ':';
+    static uint32_t having[3][256];
+    static bool is_filled;
+    for (size_t i = 0; !is_filled && i < 3 * COUNT_OF(lead_ins); i++)
+        having[i % 3][(unsigned char)lead_ins[i / 3].word[i % 3]] |= UINT32_C(1) << i / 3;
+    is_filled = true;
+
+    struct span line = context_before(seen);
+    unsigned shown = 0;
+    for (const char *at = line.at; at + 3 <= line.end; at++) {
+        const unsigned char *bytes = (const unsigned char *)at;
+        for (uint32_t fitting = having[0][bytes[0]] & having[1][bytes[1]] & having[2][bytes[2]];
+             fitting; fitting &= fitting - 1) {
+            int i = __builtin_ctz(fitting);
+            if (starts_with((struct span){at, line.end}, lead_ins[i].word) &&
+                (lead_ins[i].shows != LEAD_IN_COMPARE || line.end - at <= COMPARE_BYTES))
+                shown |= lead_ins[i].shows;
+        }
+    }
+    return shown;
 }
 
-/* As pytest, unittest, GoogleTest, Go and Cargo print them. What a failed test printed after its
- * name is a real message. */
+bool context_is_report(const struct sighting *seen, unsigned lead_in)
+{
+    return lead_in & LEAD_IN_REPORT ||
+           (status_is_sticky(seen->found.status.meaning) && context_character_before(seen) == ':');
+}
+
+/* What a failed test printed after its name is a real message. */
 static bool is_test_name(const struct sighting *seen)
 {
     struct span before = context_before(seen);
-    if (context_has(before, WORDS("RUN      ]", "OK ]", "=== RUN", "PASS: ", "PASSED ", "XFAIL ")))
-        return true;
     const char *name = find(before, "test_");
-    if (!name)
-        return false;
     /* pytest names the file first, and the function after it. */
     const char *function = find((struct span){name, before.end}, "::test_");
     name = function ? function : name;
     struct span since = {name, before.end};
-    if (context_has(context_after(seen), WORDS(" PASSED", " SKIPPED", " XFAIL", "... ok")))
+    if (has_any(context_after(seen), WORDS(" PASSED", " SKIPPED", " XFAIL", "... ok")))
         return true;
     const char *word_end = name;
     while (word_end < before.end &&
@@ -88,25 +131,18 @@ static bool is_test_name(const struct sighting *seen)
     return word_end == before.end || (*word_end == '[' && !find(since, "]"));
 }
 
-/* Code that looks for a message, as a traceback or a post shows it. */
-static bool is_comparison(const struct sighting *seen)
+bool context_allows(const struct sighting *seen, unsigned lead_in)
 {
-    struct span before = context_before(seen);
-    before.at = before.end - min_of(before.end - before.at, 8);
-    return context_has(before, WORDS("if \"", "if '", "case ", "match="));
-}
-
-bool context_allows(const struct sighting *seen)
-{
-    if (is_test_name(seen) || is_comparison(seen))
+    if (lead_in & (LEAD_IN_RUNNER | LEAD_IN_COMPARE) ||
+        (lead_in & LEAD_IN_TEST && is_test_name(seen)))
         return false;
     if (!seen->message->needs_cuda)
         return true;
     char mark = context_character_before(seen);
     struct span line = {context_before(seen).at, context_after(seen).end};
     return mark && strchr(":(=-[)0123456789", mark) &&
-           context_has(line, WORDS("cuda", "Cuda", "CUDA", ".cu:", ".cu(", ".cu ", "NCCL", "cuMem",
-                                   "cuCtx", "cuInit", "GPU"));
+           has_any(line, WORDS("cuda", "Cuda", "CUDA", ".cu:", ".cu(", ".cu ", "NCCL", "cuMem",
+                               "cuCtx", "cuInit", "GPU"));
 }
 
 void context_copy(char *buffer, size_t size, struct span text)

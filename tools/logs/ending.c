@@ -12,6 +12,7 @@ enum {
     RECOVERY_LINES = 3,
     /* How much of a long line to quote before the word that gave it away. */
     QUOTE_LEAD_BYTES = 140,
+    QUOTE_BYTES = 320,
 };
 
 static bool can_be_survived(const struct log_failure *failure)
@@ -109,9 +110,10 @@ static bool is_figure(const struct sighting *seen)
         return true;
     const char *value = match_words(":", after);
     after.at = value ? value : match_words("=", after);
-    struct captures found;
-    return after.at && (match("{fraction}", after, &found) || match_words("none", after) ||
-                        match_words("null", after) || match_words("false", after));
+    if (!after.at || (after.at = match_blanks(after)) == after.end)
+        return false;
+    return isdigit((unsigned char)*after.at) || match_words("none", after) ||
+           match_words("null", after) || match_words("false", after);
 }
 
 /* In lower case and with no colon, "error" is a word of any sentence, or a metric's name. */
@@ -132,9 +134,8 @@ static bool is_plain_failure(const struct sighting *seen)
 {
     if (!seen->message->is_fatal && !is_exception(seen) && (!is_marker(seen) || is_figure(seen)))
         return false;
-    return !context_has(context_before(seen),
-                        WORDS("WARN", "Warning", "warning", "INFO ", "DEBUG", ": W ", ": I ", "[W]",
-                              "[W:", "[I]", "except ", "raise "));
+    unsigned lead_in = context_lead_in(seen);
+    return !(lead_in & LEAD_IN_MILD) && context_allows(seen, lead_in);
 }
 
 void ending_record_trouble(struct log *log, const struct sighting *seen)
@@ -142,7 +143,7 @@ void ending_record_trouble(struct log *log, const struct sighting *seen)
     struct log_ending *ending = &log->ending;
     bool is_quoted = ending->count > 0 && ending->quotes[ending->count - 1].line == seen->line;
     if ((is_quoted && (ending->fatal_line == seen->line || ending->echo_line == seen->line)) ||
-        !is_plain_failure(seen) || !context_allows(seen))
+        !is_plain_failure(seen))
         return;
     ending->steps = 0;
     log->awaits_progress = true;
@@ -159,5 +160,14 @@ void ending_record_trouble(struct log *log, const struct sighting *seen)
     ending->count = min_of(ending->count + 1, LOG_QUOTE_LIMIT);
     struct log_quote *quote = &ending->quotes[ending->count - 1];
     quote->line = seen->line;
-    context_copy(quote->text, sizeof(quote->text), line);
+    *(char *)mempcpy(quote->text, line.at, min_of(line.end - line.at, sizeof(quote->text) - 1)) = 0;
+}
+
+/* Most quotes are replaced by later ones, so only those that stay are cleaned. */
+void ending_close(struct log *log)
+{
+    for (size_t i = 0; i < log->ending.count; i++) {
+        char *text = log->ending.quotes[i].text;
+        context_copy(text, QUOTE_BYTES, (struct span){text, text + strlen(text)});
+    }
 }

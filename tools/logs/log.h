@@ -113,6 +113,7 @@ struct log_holders {
 };
 
 struct log_failure {
+    uint64_t kind; /* what repeats have in common, as one number for speed */
     enum weight weight;
     enum status_class meaning;
     enum purpose purpose;
@@ -170,7 +171,7 @@ struct log_program {
 struct log_ending {
     struct log_quote {
         int64_t line;
-        char text[320];
+        char text[1200];       /* the line as it stands, until the log is closed */
     } quotes[LOG_QUOTE_LIMIT]; /* the first few, and the last */
     size_t count;
     int64_t steps;     /* of the program's work, since the last of them */

@@ -16,15 +16,36 @@
 const char match_folded[256] = {[32] = FOLD_16(32), FOLD_16(48), FOLD_16(64),
                                 FOLD_16(80),        FOLD_16(96), FOLD_16(112)};
 
-static const char *const slot_names[SLOT_COUNT] = {
-    [SLOT_GPU] = "{gpu}",           [SLOT_PID] = "{pid}",
-    [SLOT_CODE] = "{code}",         [SLOT_NUMBER] = "{number}",
-    [SLOT_FRACTION] = "{fraction}", [SLOT_REQUEST] = "{request}",
-    [SLOT_TOTAL] = "{total}",       [SLOT_FREE] = "{free}",
-    [SLOT_POOL] = "{pool}",         [SLOT_ALLOCATED] = "{allocated}",
-    [SLOT_CACHED] = "{cached}",     [SLOT_RESERVED] = "{reserved}",
-    [SLOT_PROCESS] = "{process}",   [SLOT_CAP] = "{cap}",
-    [SLOT_HELD] = "{held}",
+/* In a compiled pattern, a byte below a blank is one of these or a slot, counted from 1. */
+enum {
+    MARK_STATUS = SLOT_COUNT + 1,
+    MARK_CALL,
+    MARK_GAP,
+    MARK_LINE_END,
+    MARK_COUNT
+};
+_Static_assert(MARK_COUNT <= ' ', "a mark must not look like a character");
+
+static const char *const mark_names[MARK_COUNT] = {
+    [1 + SLOT_GPU] = "{gpu}",
+    [1 + SLOT_PID] = "{pid}",
+    [1 + SLOT_CODE] = "{code}",
+    [1 + SLOT_NUMBER] = "{number}",
+    [1 + SLOT_FRACTION] = "{fraction}",
+    [1 + SLOT_REQUEST] = "{request}",
+    [1 + SLOT_TOTAL] = "{total}",
+    [1 + SLOT_FREE] = "{free}",
+    [1 + SLOT_POOL] = "{pool}",
+    [1 + SLOT_ALLOCATED] = "{allocated}",
+    [1 + SLOT_CACHED] = "{cached}",
+    [1 + SLOT_RESERVED] = "{reserved}",
+    [1 + SLOT_PROCESS] = "{process}",
+    [1 + SLOT_CAP] = "{cap}",
+    [1 + SLOT_HELD] = "{held}",
+    [MARK_STATUS] = "{status}",
+    [MARK_CALL] = "{call}",
+    [MARK_GAP] = "~",
+    [MARK_LINE_END] = "$",
 };
 
 /* All are binary: TensorFlow writes MiB as "MB" and as "M". Longer names stand first. */
@@ -35,26 +56,33 @@ static const struct {
              {"KB", 10},   {"MB", 20},  {"GB", 30},  {"TB", 40},  {"B", 0},
              {"K", 10},    {"M", 20},   {"G", 30},   {"T", 40}};
 
-static const char *skip_blanks(struct span text)
+void match_compile(const char *pattern, char *compiled)
 {
-    while (text.at < text.end && !match_fold(*text.at))
-        text.at++;
-    return text.at;
-}
-
-/* Inline, as a call for each character would cost more than the comparison. */
-static inline const char *match_character(char wanted, struct span text)
-{
-    if (!match_fold(wanted))
-        return text.at;
-    text.at = skip_blanks(text);
-    return text.at < text.end && match_fold(*text.at) == match_fold(wanted) ? text.at + 1 : NULL;
+    for (; *pattern; pattern++) {
+        if (*pattern != '{' && *pattern != '~' && *pattern != '$') {
+            *compiled = match_fold(*pattern);
+            compiled += *compiled != 0;
+            continue;
+        }
+        char mark = 1;
+        while (!text_starts_with(pattern, mark_names[(int)mark]))
+            mark++;
+        pattern += strlen(mark_names[(int)mark]) - 1;
+        *compiled++ = mark;
+    }
+    *compiled = '\0';
 }
 
 const char *match_words(const char *words, struct span text)
 {
-    while (*words && text.at)
-        text.at = match_character(*words++, text);
+    for (; *words; words++) {
+        char wanted = match_fold(*words);
+        if (!wanted)
+            continue;
+        text.at = match_blanks(text);
+        if (text.at == text.end || match_fold(*text.at++) != wanted)
+            return NULL;
+    }
     return text.at;
 }
 
@@ -107,7 +135,10 @@ static bool read_decimal(struct span *text, bool across_lines, double *value)
 
 static bool read_unit(struct span *text, double *value)
 {
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
+    const char *start = match_blanks(*text);
+    for (size_t i = 0; start < text->end && i < COUNT_OF(units); i++) {
+        if (match_fold(units[i].name[0]) != match_fold(*start))
+            continue;
         const char *end = match_words(units[i].name, *text);
         bool starts_a_word =
             end && !units[i].name[1] && end < text->end && isalpha((unsigned char)*end);
@@ -135,14 +166,14 @@ static const char *read_slot(enum slot slot, struct span text, const char *rest,
                              int64_t *result)
 {
     double value = 0;
-    text.at = skip_blanks(text);
+    text.at = match_blanks(text);
     if (slot < SLOT_FRACTION ? !read_digits(&text, across_lines, &value)
                              : !read_decimal(&text, across_lines, &value))
         return NULL;
     bool has_unit = slot > SLOT_FRACTION && read_unit(&text, &value);
     if (!has_unit && slot > SLOT_FRACTION)
         borrow_unit(text, &value);
-    if (!has_unit && (across_lines ? !*rest || *rest == '~' : !*rest && slot > SLOT_FRACTION))
+    if (!has_unit && (across_lines ? !*rest || *rest == MARK_GAP : !*rest && slot > SLOT_FRACTION))
         return NULL;
     value *= slot == SLOT_FRACTION ? FRACTION_ONE : 1;
     if (!(value < LARGEST_NUMBER))
@@ -154,7 +185,7 @@ static const char *read_slot(enum slot slot, struct span text, const char *rest,
 
 static const char *read_call(struct span text, struct span *call)
 {
-    call->at = call->end = skip_blanks(text);
+    call->at = call->end = match_blanks(text);
     const char *at = call->at;
     for (; at < text.end && (isalnum((unsigned char)*at) || (*at && strchr("_\r\n", *at))); at++)
         call->end = at + 1;
@@ -163,18 +194,9 @@ static const char *read_call(struct span text, struct span *call)
 
 static const char *match_rest(const char *pattern, struct span text, struct captures *found);
 
-static const char *match_capture(const char *pattern, struct span text, struct captures *found)
+static const char *match_slot(enum slot slot, const char *rest, struct span text,
+                              struct captures *found)
 {
-    const char *rest = strchr(pattern, '}') + 1;
-    enum slot slot = 0;
-    while (slot < SLOT_COUNT && (pattern[1] != slot_names[slot][1] ||
-                                 strncmp(pattern, slot_names[slot], rest - pattern) != 0))
-        slot++;
-    if (slot == SLOT_COUNT) {
-        text.at = text_starts_with(pattern, "{status}") ? match_status(text, &found->status)
-                                                        : read_call(text, &found->call);
-        return text.at ? match_rest(rest, text, found) : NULL;
-    }
     const char *joined = read_slot(slot, text, rest, true, &found->values[slot]);
     const char *end = joined ? match_rest(rest, (struct span){joined, text.end}, found) : NULL;
     if (end)
@@ -183,17 +205,17 @@ static const char *match_capture(const char *pattern, struct span text, struct c
     return text.at && text.at != joined ? match_rest(rest, text, found) : NULL;
 }
 
-static const char *match_gap(const char *pattern, struct span text, struct captures *found)
+static const char *match_gap(const char *rest, struct span text, struct captures *found)
 {
-    size_t marks = strspn(pattern, "~");
-    pattern += marks;
-    while (*pattern && !match_fold(*pattern))
-        pattern++;
-    char wanted = strchr("{$", *pattern) ? 0 : match_fold(*pattern);
-    for (size_t left = marks * GAP_BYTES; left > 0 && text.at < text.end; left--, text.at++) {
-        char folded = match_fold(*text.at);
-        const char *end =
-            folded && (!wanted || folded == wanted) ? match_rest(pattern, text, found) : NULL;
+    int64_t bytes = GAP_BYTES;
+    for (; *rest == MARK_GAP; rest++)
+        bytes += GAP_BYTES;
+    const char *last = text.at + min_of(bytes, text.end - text.at);
+    char wanted = *rest;
+    for (; text.at < last; text.at++) {
+        while (match_is_plain(wanted) && text.at + 1 < last && match_fold(*text.at) != wanted)
+            text.at++;
+        const char *end = match_fold(*text.at) ? match_rest(rest, text, found) : NULL;
         if (end)
             return end;
     }
@@ -202,30 +224,53 @@ static const char *match_gap(const char *pattern, struct span text, struct captu
 
 static const char *match_line_end(struct span text)
 {
-    const char *next = skip_blanks(text);
+    const char *next = match_blanks(text);
     return next == text.end || memchr(text.at, '\n', next - text.at) ? text.at : NULL;
 }
 
-/* The recursion is as deep as the pattern has captures, whatever the text. */
+/* Matches the plain characters at the pattern's start, and moves it past them. */
+static inline const char *match_plain(const char **pattern, struct span text)
+{
+    const char *wanted = *pattern;
+    for (; match_is_plain(*wanted); text.at++) {
+        if (text.at == text.end)
+            return NULL;
+        char folded = match_fold(*text.at);
+        if (folded == *wanted)
+            wanted++;
+        else if (folded)
+            return NULL;
+    }
+    *pattern = wanted;
+    return text.at;
+}
+
+/* The recursion is as deep as the pattern has slots and gaps, whatever the text. */
 static const char *match_rest(const char *pattern, struct span text, struct captures *found)
 {
-    for (; *pattern && text.at; pattern++) {
-        if (*pattern == '{')
-            return match_capture(pattern, text, found);
-        if (*pattern == '~')
+    while (text.at && (text.at = match_plain(&pattern, text)) && *pattern) {
+        char mark = *pattern++;
+        if (mark <= SLOT_COUNT)
+            return match_slot(mark - 1, pattern, text, found);
+        if (mark == MARK_GAP)
             return match_gap(pattern, text, found);
-        text.at = *pattern == '$' ? match_line_end(text) : match_character(*pattern, text);
+        text.at = mark == MARK_STATUS ? match_status(text, &found->status)
+                  : mark == MARK_CALL ? read_call(text, &found->call)
+                                      : match_line_end(text);
     }
     return text.at;
 }
 
-const char *match(const char *pattern, struct span text, struct captures *found)
+const char *match(const char *compiled, struct span text, struct captures *found)
 {
-    for (size_t i = 0; i < SLOT_COUNT; i++)
-        found->values[i] = UNKNOWN;
+    const char *pattern = compiled;
+    text.at = match_plain(&pattern, text);
+    if (!text.at)
+        return NULL;
+    memset(found->values, UNKNOWN, sizeof(found->values)); /* all of its bytes are alike */
     found->status = (struct named_status){0};
     found->call = (struct span){0};
-    const char *end = match_rest(pattern, text, found);
+    const char *end = *pattern ? match_rest(pattern, text, found) : text.at;
     if (end && KNOWN(found->values[SLOT_CODE]) &&
         !match_code(found->values[SLOT_CODE], &found->status))
         return NULL;

@@ -39,8 +39,25 @@ static inline char match_fold(char byte)
     return match_folded[(unsigned char)byte];
 }
 
+/* Returns the place of the first byte that counts, or the end. */
+static inline const char *match_blanks(struct span text)
+{
+    while (text.at < text.end && !match_fold(*text.at))
+        text.at++;
+    return text.at;
+}
+
+/* Writes the pattern folded, with one byte for each mark. That is never longer. */
+void match_compile(const char *pattern, char *compiled);
+
+/* Whether a byte of a compiled pattern stands for itself. */
+static inline bool match_is_plain(char byte)
+{
+    return byte > ' ';
+}
+
 /* These match at the start of the text, and return where the match ends, or NULL. */
-const char *match(const char *pattern, struct span text, struct captures *found);
+const char *match(const char *compiled, struct span text, struct captures *found);
 const char *match_words(const char *words, struct span text);
 /* statuses.c */
 const char *match_status(struct span text, struct named_status *status);

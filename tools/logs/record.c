@@ -56,7 +56,22 @@ static void copy_name(char *buffer, size_t size, struct span text)
     buffer[length] = '\0';
 }
 
-static void describe_failure(const struct sighting *seen, struct log_failure *failure)
+static void describe_call(const struct sighting *seen, struct log_failure *failure)
+{
+    if (seen->message->call)
+        TEXT_COPY(failure->call, seen->message->call);
+    else
+        copy_name(failure->call, sizeof(failure->call), seen->found.call);
+    if (text_ends_with(failure->call, "_v2"))
+        failure->call[strlen(failure->call) - strlen("_v2")] = '\0';
+    for (size_t i = 0; i < COUNT_OF(purposes) && failure->purpose == PURPOSE_OTHER; i++) {
+        if (text_starts_with(failure->call, purposes[i].prefix))
+            failure->purpose = purposes[i].purpose;
+    }
+}
+
+static void describe_failure(const struct sighting *seen, unsigned lead_in,
+                             struct log_failure *failure)
 {
     const struct message *message = seen->message;
     const struct named_status *status = &seen->found.status;
@@ -79,17 +94,11 @@ static void describe_failure(const struct sighting *seen, struct log_failure *fa
         size_t used = strlen(failure->status);
         text_copy(failure->status + used, sizeof(failure->status) - used, status->name);
     }
-    if (message->call)
-        TEXT_COPY(failure->call, message->call);
-    else
-        copy_name(failure->call, sizeof(failure->call), seen->found.call);
-    if (text_ends_with(failure->call, "_v2"))
-        failure->call[strlen(failure->call) - strlen("_v2")] = '\0';
-    for (size_t i = 0; i < COUNT_OF(purposes) && failure->purpose == PURPOSE_OTHER; i++) {
-        if (text_starts_with(failure->call, purposes[i].prefix))
-            failure->purpose = purposes[i].purpose;
-    }
-    if (message->role == ROLE_STATUS && !message->is_distinct && !context_is_report(seen))
+    if (message->call || seen->found.call.at)
+        describe_call(seen, failure);
+    failure->kind = (uint64_t)failure->meaning << 32 | failure->purpose << 24 |
+                    message->cause << 16 | message->score << 8 | message->is_echo;
+    if (message->role == ROLE_STATUS && !message->is_distinct && !context_is_report(seen, lead_in))
         failure->weight = WEIGHT_MENTION;
     /* No pool gets past a poisoned context by asking for less. */
     if (failure->weight == WEIGHT_REFUSAL && failure->meaning != STATUS_NO_MEMORY)
@@ -99,12 +108,9 @@ static void describe_failure(const struct sighting *seen, struct log_failure *fa
 static struct log_failure *find_same(struct log *log, const struct log_failure *failure)
 {
     for (struct log_failure *old = log->failures; old < log->failures + log->failure_count; old++) {
-        if (old->weight == failure->weight && old->meaning == failure->meaning &&
-            old->purpose == failure->purpose && old->source == failure->source &&
-            old->message->cause == failure->message->cause &&
-            old->message->score == failure->message->score &&
-            old->message->is_echo == failure->message->is_echo &&
-            strcmp(old->status, failure->status) == 0 && strcmp(old->call, failure->call) == 0)
+        if (old->kind == failure->kind && old->weight == failure->weight &&
+            old->source == failure->source && strcmp(old->status, failure->status) == 0 &&
+            strcmp(old->call, failure->call) == 0)
             return old;
     }
     return NULL;
@@ -126,10 +132,10 @@ static bool was_quotation(const struct log_failure *old, const struct log_failur
     return old->count == 1 && (adds_figures || adds_prefix);
 }
 
-static void record_failure(struct log *log, const struct sighting *seen)
+static void record_failure(struct log *log, const struct sighting *seen, unsigned lead_in)
 {
     struct log_failure failure;
-    describe_failure(seen, &failure);
+    describe_failure(seen, lead_in, &failure);
     failure.order = log->order;
     log->awaits_progress = true;
     failure.handled = failure.meaning == STATUS_NO_MEMORY && log->recovery_line == seen->line;
@@ -252,7 +258,9 @@ bool record_message(struct log *log, const struct sighting *seen)
     const struct message *message = seen->message;
     if (message->role == ROLE_SETTING && is_commented_out(seen))
         return true;
-    if ((message->role == ROLE_FAILURE || message->role == ROLE_STATUS) && !context_allows(seen))
+    bool is_failure = message->role == ROLE_FAILURE || message->role == ROLE_STATUS;
+    unsigned lead_in = is_failure ? context_lead_in(seen) : 0;
+    if (is_failure && !context_allows(seen, lead_in))
         return false;
     if (message->starts_line && context_before(seen).at != seen->text.at)
         return false;
@@ -266,7 +274,7 @@ bool record_message(struct log *log, const struct sighting *seen)
     switch (message->role) {
     case ROLE_FAILURE:
     case ROLE_STATUS:
-        record_failure(log, seen);
+        record_failure(log, seen, lead_in);
         break;
     case ROLE_DETAIL:
         record_detail(log, seen->found.values);

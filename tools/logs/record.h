@@ -34,12 +34,19 @@ struct span context_before(const struct sighting *seen);
 struct span context_after(const struct sighting *seen);
 /* The last character before it that counts, or 0. */
 char context_character_before(const struct sighting *seen);
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-bool context_has(struct span text, const char *const *words);
+/* What the words before a message show. */
+enum lead_in {
+    LEAD_IN_REPORT = 1,  /* a source file or an exception: a program's line, and no prose */
+    LEAD_IN_RUNNER = 2,  /* a test runner's word for a test that starts or passes */
+    LEAD_IN_TEST = 4,    /* perhaps a test's name */
+    LEAD_IN_COMPARE = 8, /* code that looks for the message */
+    LEAD_IN_MILD = 16,   /* a logger's level below an error's, or code that raises or catches */
+};
+unsigned context_lead_in(const struct sighting *seen);
 /* Whether a status stands as a program prints it, and not as in prose. */
-bool context_is_report(const struct sighting *seen);
+bool context_is_report(const struct sighting *seen, unsigned lead_in);
 /* Whether the line fits a message that needs to be about CUDA, and is no test's name or code. */
-bool context_allows(const struct sighting *seen);
+bool context_allows(const struct sighting *seen, unsigned lead_in);
 /* Copies as one line of plain text, with each run of blanks as one. */
 void context_copy(char *buffer, size_t size, struct span text);
 
@@ -47,6 +54,8 @@ void context_copy(char *buffer, size_t size, struct span text);
 void ending_record_progress(struct log *log, const struct sighting *seen);
 void ending_record_recovery(struct log *log, int64_t line);
 void ending_record_trouble(struct log *log, const struct sighting *seen);
+
+void ending_close(struct log *log);
 
 /* table.c: nvidia-smi */
 void table_start(struct log *log);

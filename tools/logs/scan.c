@@ -26,17 +26,19 @@ enum escape {
  * register. The last four choose the bucket. */
 struct entry {
     uint64_t key;
-    int length; /* of the key */
+    uint64_t mask;
+    char following; /* the plain character after the key, or 0 */
+    int length;     /* of the key */
     const struct message *message;
     uint16_t program;
-    char following;   /* the plain character after the key, or 0 */
-    const char *rest; /* of the pattern */
-    uint16_t next;    /* in the bucket, counted from 1 */
+    uint16_t next; /* in the bucket, counted from 1 */
+    char *pattern; /* compiled */
 };
 
 struct scanner {
     struct log *log;
     struct entry *entries;
+    size_t entry_count;
     uint16_t buckets[1 << BUCKET_BITS];
     unsigned char shifts[256]; /* of the key: none for a byte that doesn't count */
     enum escape escape;
@@ -57,16 +59,15 @@ static void add_entry(struct scanner *scanner, size_t index, size_t program,
                       const struct message *message)
 {
     struct entry *entry = &scanner->entries[index];
-    *entry = (struct entry){.message = message, .program = program, .rest = message->pattern};
-    for (; entry->length < KEY_LENGTH && !strchr("{~$", *entry->rest); entry->rest++) {
-        if (match_fold(*entry->rest)) {
-            entry->key = entry->key << 8 | match_fold(*entry->rest);
-            entry->length++;
-        }
+    *entry = (struct entry){.message = message, .program = program};
+    entry->pattern = allocate(strlen(message->pattern) + 1);
+    match_compile(message->pattern, entry->pattern);
+    while (entry->length < KEY_LENGTH && match_is_plain(entry->pattern[entry->length])) {
+        entry->key = entry->key << 8 | entry->pattern[entry->length++];
+        entry->mask = entry->mask << 8 | UINT8_MAX;
     }
-    while (*entry->rest && !match_fold(*entry->rest))
-        entry->rest++;
-    entry->following = strchr("{~$", *entry->rest) ? 0 : match_fold(*entry->rest);
+    if (match_is_plain(entry->pattern[entry->length]))
+        entry->following = entry->pattern[entry->length];
     entry->next = scanner->buckets[bucket_of(entry->key)];
     scanner->buckets[bucket_of(entry->key)] = index + 1;
 }
@@ -82,6 +83,7 @@ struct scanner *scanner_open(struct log *log)
     size_t count = 0;
     for (size_t program = 0; program < PROGRAM_COUNT; program++)
         count += programs[program]->message_count;
+    scanner->entry_count = count;
     scanner->entries = allocate(count * sizeof(struct entry));
     /* Backwards, so that each bucket is in the tables' order. */
     for (size_t program = PROGRAM_COUNT; program-- > 0;) {
@@ -111,7 +113,7 @@ static bool try_entry(struct scanner *scanner, const struct entry *entry, const 
                       struct sighting *seen)
 {
     struct span ahead = text_ahead(scanner, at);
-    const char *end = match(entry->rest, ahead, &seen->found);
+    const char *end = match(entry->pattern + entry->length, ahead, &seen->found);
     if (!end)
         return false;
     const char *earliest = at - min_of(BEHIND_BYTES, at - scanner->window);
@@ -135,15 +137,13 @@ static bool try_entry(struct scanner *scanner, const struct entry *entry, const 
  */
 static const char *try_messages(struct scanner *scanner, uint64_t key, const char *at)
 {
-    const char *next = at;
     struct span ahead = text_ahead(scanner, at);
-    while (next < ahead.end && !match_fold(*next))
-        next++;
+    const char *next = match_blanks(ahead);
     char following = next < ahead.end ? match_fold(*next) : 0;
     for (size_t i = scanner->buckets[bucket_of(key)]; i; i = scanner->entries[i - 1].next) {
         const struct entry *entry = &scanner->entries[i - 1];
         struct sighting seen;
-        if (entry->key == (key & ((UINT64_C(1) << 8 * entry->length) - 1)) &&
+        if (entry->key == (key & entry->mask) &&
             (!entry->following || entry->following == following) &&
             may_matter(scanner->log, entry->message) && try_entry(scanner, entry, at, &seen) &&
             record_message(scanner->log, &seen))
@@ -275,6 +275,9 @@ void scanner_close(struct scanner *scanner)
 {
     drop_build_prefixes(scanner);
     scan_to(scanner, scanner->filled);
+    ending_close(scanner->log);
+    for (size_t i = 0; i < scanner->entry_count; i++)
+        free(scanner->entries[i].pattern);
     free(scanner->entries);
     free(scanner);
 }

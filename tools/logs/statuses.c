@@ -95,8 +95,7 @@ static const struct {
 /* The longest name wins, as cuDNN 9's extend the old ones. */
 static const char *match_name(enum family family, struct span text, struct named_status *status)
 {
-    while (text.at < text.end && !match_fold(*text.at))
-        text.at++;
+    text.at = match_blanks(text);
     char initial = text.at < text.end ? match_fold(*text.at) : 0;
     const char *longest = NULL;
     for (const struct row *row = rows; initial && row < rows + COUNT_OF(rows); row++) {
@@ -113,8 +112,7 @@ static const char *match_name(enum family family, struct span text, struct named
 
 const char *match_status(struct span text, struct named_status *status)
 {
-    while (text.at < text.end && !match_fold(*text.at))
-        text.at++;
+    text.at = match_blanks(text);
     char initial = text.at < text.end ? match_fold(*text.at) : 0;
     for (size_t family = 0; initial == 'c' && family < COUNT_OF(prefixes); family++) {
         const char *name = match_words(prefixes[family], text);
@@ -122,9 +120,11 @@ const char *match_status(struct span text, struct named_status *status)
         if (end)
             return end;
     }
-    for (size_t i = 0; i < COUNT_OF(wordings); i++) {
-        if (match_fold(wordings[i].words[0]) != initial)
-            continue;
+    static char initials[COUNT_OF(wordings) + 1];
+    for (size_t i = 0; !initials[COUNT_OF(wordings) - 1]; i++)
+        initials[i] = match_fold(wordings[i].words[0]);
+    for (const char *at = initials; initial && (at = strchr(at, initial)); at++) {
+        size_t i = at - initials;
         const char *name = wordings[i].name;
         const char *end = match_words(wordings[i].words, text);
         /* Each is looked up once, as that goes through all the rows. */

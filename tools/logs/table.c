@@ -105,8 +105,11 @@ static bool read_process(struct log_table *table, const struct cell *cell)
 /* "1225MiB / 8192MiB". Those of MIG instances come later, with no card waiting for them. */
 static bool read_memory(struct log_table *table, struct span text)
 {
+    static char pattern[32];
+    if (!pattern[0])
+        match_compile("{held} / {total}$", pattern);
     struct captures found;
-    if (!memchr(text.at, '/', text.end - text.at) || !match("{held} / {total}$", text, &found) ||
+    if (!memchr(text.at, '/', text.end - text.at) || !match(pattern, text, &found) ||
         found.values[SLOT_TOTAL] < MIB || found.values[SLOT_HELD] > found.values[SLOT_TOTAL] ||
         !memmem(text.at, text.end - text.at, "MiB", strlen("MiB")))
         return false;
@@ -126,8 +129,7 @@ void table_read_cell(struct log *log, struct span text)
     text.end = memchr(text.at, '|', min_of(text.end - text.at, CELL_BYTES));
     if (!text.end || table->closed)
         return;
-    while (text.at < text.end && !match_fold(*text.at))
-        text.at++;
+    text.at = match_blanks(text);
     table->lists_processes |= match_words("No running processes found", text) != NULL;
     table->before_run &= table->card_count > 0 || !log->started;
     if (!isdigit((unsigned char)*text.at) || read_memory(table, text))
