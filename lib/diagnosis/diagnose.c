@@ -119,6 +119,7 @@ void diagnose(const struct evidence *evidence, struct verdict *verdict)
     if (!try_rules(&facts, verdict))
         leave_undetermined(&facts, verdict);
     if (verdict->trigger == TRIGGER_CALL || verdict->trigger == TRIGGER_POOL) {
+        note_program_xid(&facts, verdict);
         advise_recovery(&facts, verdict);
         note_missing(&facts, verdict);
     }

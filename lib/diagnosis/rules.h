@@ -74,6 +74,8 @@ bool cublas_is_mixed(const struct software_evidence *software);
 
 /* Says so if the call would have fitted without the neighbours. */
 void note_shared_blame(const struct facts *facts, struct verdict *verdict);
+/* Confirms an earlier-error by its Xid. */
+void note_program_xid(const struct facts *facts, struct verdict *verdict);
 /* Lists what the evidence speaks against. */
 void note_ruled_out(const struct facts *facts, struct verdict *verdict);
 

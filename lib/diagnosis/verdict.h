@@ -79,6 +79,9 @@ struct verdict {
  * from the same evidence. */
 void diagnose(const struct evidence *evidence, struct verdict *verdict);
 
+/* The number of the Xid error that belongs to this failure, or UNKNOWN. */
+int64_t xid_of_failure(const struct evidence *evidence);
+
 bool verdict_is_certain(const struct verdict *verdict);
 bool verdict_has(const struct verdict *verdict, enum verdict_part part);
 void verdict_drop(struct verdict *verdict, enum verdict_part part);

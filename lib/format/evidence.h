@@ -317,6 +317,17 @@ struct fault_evidence {
     int64_t kernel_count;
 };
 
+/* The Xid errors of this process's GPUs since it began, the earliest first. Of one that repeats,
+ * the first and the last are here. They may be another process's. */
+struct xid_evidence {
+    struct xid_event {
+        int64_t number;
+        int64_t device;
+        int64_t time_ns;
+    } events[16];
+    int64_t count;
+};
+
 /* A sublibrary of cuDNN. */
 struct library_part {
     char name[48];
@@ -336,6 +347,14 @@ struct workspace_evidence {
 struct cache_evidence {
     char path[256];
     char trouble[64];
+};
+
+/* The file system that an exception or a bus error points to, if any does. */
+struct storage_evidence {
+    char mount[160];
+    int64_t total_bytes;
+    int64_t free_bytes; /* to a user who is not root */
+    int64_t free_files;
 };
 
 /* Stands for a line break in an exception's message, as a text has no control characters. */
@@ -362,6 +381,7 @@ struct exception_evidence {
     int64_t end;
     struct exception chain[4]; /* the last first; of a longer chain, the last is its root */
     int64_t chain_count;       /* 0 if there was none */
+    struct storage_evidence storage;
 };
 
 /* The signal that ended the process. One that the program survived is never recorded. */
@@ -376,6 +396,7 @@ struct signal_evidence {
     char thread_name[16];
     struct site site;        /* where that thread was */
     struct exception thrown; /* the C++ exception that std::terminate was called for */
+    struct storage_evidence storage;
 };
 
 /* How the process ended, where that is the incident. */
@@ -429,6 +450,7 @@ struct evidence {
     struct software_evidence software;
     struct start_evidence start;
     struct fault_evidence fault;
+    struct xid_evidence xids;
     struct misplaced_evidence misplaced;
     struct earlier_evidence earlier;
     struct recovery_evidence recovery;

@@ -171,6 +171,22 @@ static const struct field fault_fields[] = {
 };
 #undef OF
 
+#define OF struct xid_event
+static const struct field xid_event_fields[] = {
+    NUMBER(1, number),
+    NUMBER(2, device),
+    NUMBER(3, time_ns),
+    {0},
+};
+#undef OF
+
+#define OF struct xid_evidence
+const struct field xid_fields[] = {
+    LIST(1, events, count, xid_event_fields),
+    {0},
+};
+#undef OF
+
 #define OF struct software_evidence
 const struct field software_fields[] = {
     NUMBER(1, cuda_version),
@@ -255,6 +271,7 @@ const struct field evidence_fields[] = {
     GROUP(13, software, software_fields),
     GROUP(14, start, start_fields),
     GROUP(15, fault, fault_fields),
+    GROUP(31, xids, xid_fields),
     GROUP(16, misplaced, misplaced_fields),
     GROUP(17, earlier, earlier_fields),
     LIST(18, variables, variable_count, line_fields),

@@ -109,6 +109,7 @@ struct reaped_record {
     int64_t oom_kills; /* counted in its host record's file, since that record */
 };
 
+extern const struct field xid_fields[];
 extern const struct field process_fields[], module_fields[], device_fields[], checkpoint_fields[],
     exit_fields[], reaped_fields[], account_fields[], site_account_fields[], python_line_fields[],
     sample_fields[], loss_fields[];

@@ -10,6 +10,7 @@
 #include "incident/incidents.h"
 #include "ledger/ledger.h"
 #include "ledger/tensor_summary.h"
+#include "system/xid_board.h"
 #include "trace/loss.h"
 #include "trace/writer.h"
 #include "track/contexts.h"
@@ -143,6 +144,7 @@ static void gather(struct failure *failure, struct evidence *evidence, struct sc
     read_ledger(failure, evidence);
     gather_device(evidence, KNOWN(failure->device) && failure->device == contexts_current_device(),
                   scratch);
+    gather_xids(evidence, trace_now_ns(), scratch);
     failure->describe(failure, evidence);
     kernels_describe_fault(&evidence->fault);
     contexts_describe_start(&evidence->start);

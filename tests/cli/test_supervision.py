@@ -118,7 +118,7 @@ def test_a_signal_to_each_process_arrives_once():
 
 def test_nothing_that_looks_for_cuwhy_by_name_finds_the_witness():
     with supervised(ECHO) as runner:
-        (witness,) = set(children(runner.pid)) - {runner.job}
+        _, witness, _ = children(runner.pid)
         folder = Path(f"/proc/{witness}")
         wait_until(lambda: (folder / "comm").read_text() == "signal-witness\n")
         assert "cuwhy" not in (folder / "cmdline").read_text()
@@ -131,7 +131,7 @@ def test_nothing_that_looks_for_cuwhy_by_name_finds_the_witness():
 @pytest.mark.parametrize("harm", [signal.SIGKILL, signal.SIGSTOP])
 def test_no_signal_is_lost_when_the_witness_is_harmed(harm):
     with supervised(ECHO) as runner:
-        (witness,) = set(children(runner.pid)) - {runner.job}
+        _, witness, _ = children(runner.pid)
         os.kill(witness, harm)
         os.kill(runner.pid, signal.SIGTERM)
         assert runner.signals() == [signal.SIGTERM]

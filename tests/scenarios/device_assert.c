@@ -26,6 +26,10 @@ int main(int argc, char **argv)
     CUfunction kernel = argument_is(argc, argv, 1, "library")
                             ? load_by_library("check_index")
                             : load_kernel(assert_ptx, "check_index");
+    if (argument_is(argc, argv, 1, "wait")) {
+        say_ready_with_pid();
+        wait_for_end_of_input();
+    }
     unsigned index = 13;
     void *params[] = {&index};
     show("cuLaunchKernel", cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, params, NULL));

@@ -141,6 +141,7 @@ static void free_shared(struct process *process)
     }
     free(process->headroom);
     free(process->exception);
+    free(process->xids);
     free(process->signal);
     free(process->stacks);
     free(process->modules);

@@ -30,6 +30,9 @@ static struct finding *judge(const struct process *process, const struct inciden
     static struct finding finding;
     struct earlier_evidence *earlier = &finding.evidence.earlier;
     fields_decode(evidence_fields, &finding.evidence, incident->encoded, incident->encoded_bytes);
+    /* An Xid may have been posted only after the shim had looked. */
+    if (process->xids)
+        finding.evidence.xids = *process->xids;
     /* This release may know the earlier failure's cause better than the shim did. */
     const struct incident *root = FIND(process->incidents, process->incident_count, earlier->id);
     if (root && root < incident) {

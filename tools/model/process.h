@@ -144,6 +144,7 @@ struct process {
     struct signal_evidence *signal;
     struct exit_record exit;
     struct reaped_record reaped;
+    struct xid_evidence *xids; /* NULL if the trace has none */
     int64_t last_ns;
     int64_t failures_without_evidence;
     int64_t damaged_bytes;

@@ -243,6 +243,15 @@ static void read_module(struct replay *replay, const struct cuwhy_record *record
                                  module_sort_of(module.path)};
 }
 
+static void read_xids(struct replay *replay, const struct cuwhy_record *record)
+{
+    struct xid_evidence read;
+    if (!record_decode(record, &read))
+        return;
+    free(replay->process->xids);
+    replay->process->xids = copy_of(&read, sizeof(read));
+}
+
 static void read_device(struct replay *replay, const struct cuwhy_record *record)
 {
     struct device_record read;
@@ -340,6 +349,7 @@ static void (*const readers[UINT8_MAX + 1])(struct replay *, const struct cuwhy_
     [CUWHY_RECORD_EXCEPTION] = read_exception,
     [CUWHY_RECORD_SIGNAL] = read_signal,
     [CUWHY_RECORD_REAPED] = read_reaped,
+    [CUWHY_RECORD_XIDS] = read_xids,
     [CUWHY_RECORD_HOST] = read_host,
     [CUWHY_RECORD_SITE] = read_site,
     [CUWHY_RECORD_HEADROOM] = read_headroom,

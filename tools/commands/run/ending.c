@@ -2,6 +2,7 @@
 #include "commands/run/ending.h"
 
 #include "base/sys.h"
+#include "commands/run/listener.h"
 #include "cuda/names.h"
 #include "job/success_marks.h"
 #include "job/untraced.h"
@@ -78,6 +79,8 @@ static void add_to_trace(const struct ending *ending, const struct process *proc
     FILE *stream = need(open_memstream(&records, &bytes));
     if (adds_loss)
         put_loss(stream);
+    if (is_local)
+        listener_put_record(stream, process);
     untraced_put_record(stream, CUWHY_RECORD_REAPED, &reaped);
     fclose(stream);
     /* In this order: on a full disk, the room that the shim reserved may be all there is. */

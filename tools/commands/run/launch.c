@@ -1,6 +1,7 @@
 #include "commands/run/launch.h"
 
 #include "base/sys.h"
+#include "commands/run/listener.h"
 #include "commands/run/preload.h"
 #include "commands/run/supervise.h"
 #include "cuwhy/cuwhy.h"
@@ -153,7 +154,9 @@ int launch_and_wait(char **command, pid_t *pid)
     close(gate[0]);
     struct witness witness = witness_start(*pid);
     close(gate[1]);
+    listener_start();
     int status = supervise(*pid, signals, witness);
+    listener_end(status != 0);
     close(signals);
     return status;
 }
