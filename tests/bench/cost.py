@@ -12,7 +12,7 @@ from pathlib import Path
 import instructions
 from harness import BUILD, MIB, SHIM, Machine, execute
 from report import report
-from turns import Worker, at_work, show, switch_in_turns, take_turns
+from turns import Worker, at_work, in_runs, show, switch_in_turns, take_turns
 
 CORES = sorted(os.sched_getaffinity(0))
 STORM = 100_000
@@ -32,10 +32,10 @@ def calls(machine):
         "cudaMallocAsync and free": "ordered 20000 1",
         "cudaMallocAsync and free, 8 threads": "ordered 2000 8",
     }
-    with pair_of_teams(machine, 6) as teams:
+    with pair_of_teams(machine, 10) as teams:
         for work, order in works.items():
             cores = CORES[-int(order.split()[-1]) :]
-            show(work, *take_turns(*teams.values(), order, 8, cores))
+            show(work, *take_turns(teams.values(), order, 8, cores))
 
 
 def storm(machine):
@@ -44,7 +44,10 @@ def storm(machine):
         pairs = [
             [w.ask(f"storm {STORM} 1") for w in pair] for pair in zip(*teams.values(), strict=True)
         ]
-        show(f"{STORM} handled failures, each", *zip(*pairs, strict=True))
+        show(
+            f"{STORM} handled failures, each",
+            *(in_runs(list(each)) for each in zip(*pairs, strict=True)),
+        )
         worker = teams[1][0]
         lines = len(worker.log.read_text().splitlines())
         trace_bytes = sum(path.stat().st_size for path in worker.folder.iterdir())
@@ -64,7 +67,7 @@ def start(machine):
             started = time.perf_counter_ns()
             os.waitpid(os.posix_spawn("/bin/true", ["true"], {"LD_PRELOAD": str(library)}), 0)
             taken.append(time.perf_counter_ns() - started)
-    show("starting /bin/true, to an empty library", *times.values())
+    show("starting /bin/true, to an empty library", *map(in_runs, times.values()))
 
 
 def peak_bytes(worker):
@@ -117,49 +120,69 @@ def import_torch(machine):
 
     with ThreadPoolExecutor(len(CORES)) as pool:
         results = list(pool.map(on_core, CORES[::2]))
-    show("import torch", *(sum(times, []) for times in zip(*results, strict=True)))
+    show("import torch", *map(list, zip(*results, strict=True)))
 
 
-def step_team(machine, size, shim, *words, work="resnet", **variables):
+def step_team(machine, size, shim, *words, work="resnet", under=(), **variables):
     script = [sys.executable, Path(__file__).with_name("torch_step.py"), work, *words]
     variables.update(PYTHONHASHSEED=0, OMP_NUM_THREADS=1)
-    return [Worker(machine, ["env", *script], shim, **variables) for _ in range(size)]
+    return [Worker(machine, ["env", *under, *script], shim, **variables) for _ in range(size)]
 
 
-def compare_settings(machine, variable, values, turns):
-    """Each process is timed under every value in turn, and so against itself. The first value is
-    taken twice, which shows the noise."""
-    with at_work({"shim": step_team(machine, 3, True)}) as teams:
-        orders = [f"2 {variable}={value}" for value in (values[0], *values)]
-        plain, *others = switch_in_turns(teams["shim"], orders, turns, CORES[-1:])
-        for value, times in zip(values, others, strict=True):
-            show(f"ResNet-18 step, {variable}={value} to {values[0]}", plain, times)
+def settings(machine):
+    """One process is timed under each setting in turn, and so against itself."""
+    rows = {
+        "the defaults, to themselves": ("POOLS=1 MARKS=some", "MARKS=some POOLS=1"),
+        "--pools=1 to 0": ("POOLS=0 MARKS=some", "POOLS=1 MARKS=some"),
+        "--marks=some to none": ("POOLS=1 MARKS=none", "POOLS=1 MARKS=some"),
+        "--marks=all to none": ("POOLS=1 MARKS=none", "POOLS=1 MARKS=all"),
+    }
+    choices = sorted({choice for pair in rows.values() for choice in pair})
+    orders = ["1 CUWHY_" + choice.replace(" ", " CUWHY_") for choice in choices]
+    with at_work({"shim": step_team(machine, 1, True)}) as teams:
+        answers = switch_in_turns(*teams["shim"], orders, 1500, CORES[-1:])
+    for row, pair in rows.items():
+        show(f"ResNet-18 step, {row}", *(answers[choices.index(choice)] for choice in pair))
 
 
-def pools(machine):
-    compare_settings(machine, "CUWHY_POOLS", [0, 1], 150)
+def peers(machine):
+    """Other ways to see as much, each without the shim."""
+    team = partial(step_team, machine, 1, False)
+    teams = {
+        "nothing": team(),
+        "PyTorch's memory history": team("history"),
+        "CUDA_LAUNCH_BLOCKING=1": team(CUDA_LAUNCH_BLOCKING=1),
+        "compute-sanitizer": team(under=["compute-sanitizer", "--log-file", os.devnull]),
+    }
+    with at_work(teams):
+        plain = teams.pop("nothing")
+        for name, other in teams.items():
+            answers = take_turns([plain, other], 2, 10 if "sanitizer" in name else 60, CORES[-1:])
+            show(f"ResNet-18 step, {name}", *(in_runs(*each) for each in answers))
+
+
+def compare_steps(machine, title, size, turns, with_twins=False, **options):
+    shims = [False, True, False][: 2 + with_twins]
+    teams = {i: step_team(machine, size, shim, **options) for i, shim in enumerate(shims)}
+    with at_work(teams):
+        plain, shim, *twins = take_turns(teams.values(), 2, turns, CORES[-1:])
+    show(title, plain, shim)
+    for each in twins:
+        show("  without the shim, to itself", plain, each)
 
 
 def step(machine):
-    team = partial(step_team, machine)
-    ordered = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
-    teams = {
-        "plain": team(6, False),
-        "shim": team(6, True),
-        "async": team(6, False, **ordered),
-        "async, shim": team(6, True, **ordered),
-        "history": team(1, False, "history"),
-        "log": team(1, False, CUDNN_LOGLEVEL_DBG=3, CUDNN_LOGDEST_DBG=machine.folder / "cudnn.log"),
-    }
-    rows = [
-        ("ResNet-18 step", "plain", "shim", 60),
-        ("  with the async allocator", "async", "async, shim", 60),
-        ("  no shim, PyTorch's memory history", "plain", "history", 20),
-        ("  no shim, cuDNN's log", "plain", "log", 10),
-    ]
-    with at_work(teams):
-        for work, plain, other, turns in rows:
-            show(work, *take_turns(teams[plain], teams[other], 3, turns, CORES[-1:]))
+    compare_steps(machine, "ResNet-18 step", 16, 80, with_twins=True)
+
+
+def allocators(machine):
+    for choice in ("expandable_segments:True", "backend:cudaMallocAsync"):
+        compare_steps(machine, f"ResNet-18 step, {choice}", 12, 80, PYTORCH_CUDA_ALLOC_CONF=choice)
+
+
+def transformer(machine):
+    compare_steps(machine, "transformer, training step", 2, 20, work="transformer")
+    compare_steps(machine, "transformer, generating", 10, 40, work="generation")
 
 
 ANYWHERE = [calls, storm, start, memory]
@@ -167,10 +190,8 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--gpu", action="store_true", help="on a real GPU")
 parser.add_argument("only", nargs="*", help="the benchmarks to run, by their functions' names")
 options = parser.parse_args()
-known = {
-    f.__name__: f
-    for f in ANYWHERE + ([import_torch, pools, step] if options.gpu else [counts, tensors, report])
-}
+ON_GPU = [import_torch, settings, peers, step, allocators, transformer]
+known = {f.__name__: f for f in ANYWHERE + (ON_GPU if options.gpu else [counts, tensors, report])}
 if set(options.only) - set(known):
     parser.error(f"the benchmarks are {', '.join(known)}")
 for name in options.only or known:

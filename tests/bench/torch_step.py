@@ -1,12 +1,11 @@
 """torch_step.py WORK [history]: a step of PyTorch's, timed on request.
 
-Each line of input is a number of steps, and is answered with the median of their nanoseconds. After
-the number may come settings for the running shim, as VARIABLE=value. With "history", PyTorch
-records its memory history."""
+Each line of input is a number of steps, and is answered with the nanoseconds of the last; the others
+warm the caches. After the number may come settings for the running shim, as VARIABLE=value. With
+"history", PyTorch records its memory history."""
 
 import ctypes
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -48,10 +47,12 @@ def generation():
 
 
 def training(optimizer, loss):
+    """No tensor outlives its step, so a setting can change between any two."""
+
     def work():
-        optimizer.zero_grad()
         loss().backward()
         optimizer.step()
+        optimizer.zero_grad()
 
     return work
 
@@ -84,13 +85,12 @@ def switch(setting):
 if "history" in sys.argv:
     torch.cuda.memory._record_memory_history(max_entries=100_000)
 step = globals()[sys.argv[1]]()
-for _ in range(20):
+for _ in range(5):
     timed(step)
 print("ready", flush=True)
 for line in sys.stdin:
     count, *settings = line.split()
     for each in settings:
         switch(each)
-    # After a change, the first step frees what the last one made under the old setting.
-    times = [timed(step) for _ in range(int(count) + bool(settings))]
-    print(statistics.median(times[bool(settings) :]), flush=True)
+    times = [timed(step) for _ in range(int(count))]
+    print(times[-1], flush=True)

@@ -8,6 +8,7 @@ import statistics
 import subprocess
 
 RESAMPLINGS = 2000
+RUNS = 20
 
 
 class Worker:
@@ -55,39 +56,45 @@ def at_work(teams):
             worker.child.communicate()
 
 
-def take_turns(plain, other, order, turns, cores):
-    """The answers of two teams, pair by pair. A first turn only warms up."""
-    pairs = list(zip(plain, other, strict=False))
-    for worker in plain + other:
-        worker.pin(cores)
-    answers = []
-    for turn in range(turns + 1):
-        for pair in pairs:
-            answer = {worker: worker.ask(order) for worker in pair[:: 1 if turn % 2 else -1]}
-            answers.append([answer[worker] for worker in pair])
-    return zip(*answers[len(pairs) :], strict=True)
-
-
-def switch_in_turns(team, orders, turns, cores):
-    """For each order, the answers to it. Every worker gets them all in each turn, shuffled."""
+def take_turns(teams, order, turns, cores):
+    """For each team, each worker's answers. The teams' first workers take their turns together, in
+    a shuffled order, then the second ones, and so on. A first turn only warms up."""
     chooser = random.Random(0)
-    answers = []
-    for worker in team:
+    groups = list(zip(*teams, strict=False))
+    answers = {worker: [] for group in groups for worker in group}
+    for worker in answers:
         worker.pin(cores)
-        for _ in range(turns):
-            sequence = chooser.sample(range(len(orders)), len(orders))
-            answer = {i: worker.ask(orders[i]) for i in sequence}
-            answers.append([answer[i] for i in range(len(orders))])
-    return zip(*answers, strict=True)
+    for _ in range(turns + 1):
+        for group in groups:
+            for worker in chooser.sample(group, len(group)):
+                answers[worker].append(worker.ask(order))
+    return [[answers[worker][1:] for worker in team[: len(groups)]] for team in teams]
 
 
-def show(work, plain_ns, other_ns):
-    """The median of the pairs' ratios, with its 90% interval by resampling."""
+def switch_in_turns(worker, orders, turns, cores):
+    """For each order, the answers to it, in runs. Each turn has all the orders, shuffled."""
     chooser = random.Random(0)
-    ratios = [other / plain for plain, other in zip(plain_ns, other_ns, strict=True)]
-    medians = [
-        statistics.median(chooser.choices(ratios, k=len(ratios))) for _ in range(RESAMPLINGS)
+    answers = [[] for _ in orders]
+    worker.pin(cores)
+    for _ in range(turns):
+        for i in chooser.sample(range(len(orders)), len(orders)):
+            answers[i].append(worker.ask(orders[i]))
+    return [in_runs(each) for each in answers]
+
+
+def in_runs(answers):
+    return [answers[start::RUNS] for start in range(min(RUNS, len(answers)))]
+
+
+def show(work, plain_runs, other_runs):
+    """Each run gives the median of its pairs' ratios. Shown are their mean, and its 90% interval by
+    resampling the runs: a process is a little faster or slower than its twin for all its life."""
+    chooser = random.Random(0)
+    ratios = [
+        statistics.median(other / plain for plain, other in zip(*runs, strict=True))
+        for runs in zip(plain_runs, other_runs, strict=True)
     ]
-    low, *_, high = statistics.quantiles(medians, n=20)
-    plain, ratio = statistics.median(plain_ns), statistics.median(ratios)
-    print(f"{work:44}{plain / 1000:12.2f} us {ratio:7.4f}x ({low:.4f} to {high:.4f})", flush=True)
+    means = [statistics.fmean(chooser.choices(ratios, k=len(ratios))) for _ in range(RESAMPLINGS)]
+    low, *_, high = statistics.quantiles(means, n=20)
+    plain, ratio = statistics.median(sum(plain_runs, [])), statistics.fmean(ratios)
+    print(f"{work:48}{plain / 1000:12.2f} us {ratio:7.4f}x ({low:.4f} to {high:.4f})", flush=True)
