@@ -12,7 +12,7 @@ from pathlib import Path
 import instructions
 from harness import BUILD, MIB, SHIM, Machine, execute
 from report import report
-from turns import Worker, at_work, in_runs, show, switch_in_turns, take_turns
+from turns import Worker, at_work, show, switch_in_turns, take_turns
 
 CORES = sorted(os.sched_getaffinity(0))
 STORM = 100_000
@@ -44,10 +44,7 @@ def storm(machine):
         pairs = [
             [w.ask(f"storm {STORM} 1") for w in pair] for pair in zip(*teams.values(), strict=True)
         ]
-        show(
-            f"{STORM} handled failures, each",
-            *(in_runs(list(each)) for each in zip(*pairs, strict=True)),
-        )
+        show(f"{STORM} handled failures, each", *zip(*pairs, strict=True))
         worker = teams[1][0]
         lines = len(worker.log.read_text().splitlines())
         trace_bytes = sum(path.stat().st_size for path in worker.folder.iterdir())
@@ -67,7 +64,7 @@ def start(machine):
             started = time.perf_counter_ns()
             os.waitpid(os.posix_spawn("/bin/true", ["true"], {"LD_PRELOAD": str(library)}), 0)
             taken.append(time.perf_counter_ns() - started)
-    show("starting /bin/true, to an empty library", *map(in_runs, times.values()))
+    show("starting /bin/true, to an empty library", *times.values())
 
 
 def peak_bytes(worker):
@@ -158,7 +155,7 @@ def peers(machine):
         plain = teams.pop("nothing")
         for name, other in teams.items():
             answers = take_turns([plain, other], 2, 10 if "sanitizer" in name else 60, CORES[-1:])
-            show(f"ResNet-18 step, {name}", *(in_runs(*each) for each in answers))
+            show(f"ResNet-18 step, {name}", *(each for (each,) in answers))
 
 
 def compare_steps(machine, title, size, turns, with_twins=False, **options):

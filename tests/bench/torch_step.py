@@ -1,8 +1,8 @@
 """torch_step.py WORK [history]: a step of PyTorch's, timed on request.
 
-Each line of input is a number of steps, and is answered with the nanoseconds of the last; the others
-warm the caches. After the number may come settings for the running shim, as VARIABLE=value. With
-"history", PyTorch records its memory history."""
+Each line of input is a number of steps, and is answered with the nanoseconds of the last; the
+others warm the caches. After the number may come settings for the running shim, as VARIABLE=value.
+With "history", PyTorch records its memory history."""
 
 import ctypes
 import os

@@ -72,14 +72,14 @@ def take_turns(teams, order, turns, cores):
 
 
 def switch_in_turns(worker, orders, turns, cores):
-    """For each order, the answers to it, in runs. Each turn has all the orders, shuffled."""
+    """For each order, the answers to it. Each turn has all the orders, shuffled."""
     chooser = random.Random(0)
     answers = [[] for _ in orders]
     worker.pin(cores)
     for _ in range(turns):
         for i in chooser.sample(range(len(orders)), len(orders)):
             answers[i].append(worker.ask(orders[i]))
-    return [in_runs(each) for each in answers]
+    return answers
 
 
 def in_runs(answers):
@@ -88,8 +88,11 @@ def in_runs(answers):
 
 def show(work, plain_runs, other_runs):
     """Each run gives the median of its pairs' ratios. Shown are their mean, and its 90% interval by
-    resampling the runs: a process is a little faster or slower than its twin for all its life."""
+    resampling the runs: a process is a little faster or slower than its twin for all its life.
+    Times that come in no runs are dealt out into some."""
     chooser = random.Random(0)
+    if not isinstance(plain_runs[0], list):
+        plain_runs, other_runs = in_runs(list(plain_runs)), in_runs(list(other_runs))
     ratios = [
         statistics.median(other / plain for plain, other in zip(*runs, strict=True))
         for runs in zip(plain_runs, other_runs, strict=True)
