@@ -11,6 +11,8 @@
 #define NEEDED_BYTES (128 * KIB)
 /* The program's signal handlers may run here too. Pages that are never touched cost nothing. */
 #define SIDE_STACK_BYTES MIB
+/* The work may end in a jump to syscall(), which reads a seventh argument from above its frame. */
+#define TOP_GAP_BYTES 64
 #define SPARE_LIMIT 8
 /* The main thread's stack under `ulimit -s unlimited` is taken for this large. */
 #define LARGEST_STACK_BYTES (64 * MIB)
@@ -80,7 +82,7 @@ static void run_on(char *stack, void (*work)(void *argument), void *argument)
     struct stack_room own = stack_room;
     stack_room = room_in((uintptr_t)stack, SIDE_STACK_BYTES);
     stack_room.is_on_side_stack = true;
-    call_on_stack(argument, work, stack + SIDE_STACK_BYTES);
+    call_on_stack(argument, work, stack + SIDE_STACK_BYTES - TOP_GAP_BYTES);
     stack_room = own;
 }
 
@@ -98,7 +100,8 @@ void side_stack_run(void (*work)(void *argument), void *argument)
     int error = errno;
     char *stack = stack_has_room() ? NULL : take_stack();
     if (stack && !stack_room.is_measured)
-        call_on_stack(__builtin_frame_address(0), measure, stack + SIDE_STACK_BYTES);
+        call_on_stack(__builtin_frame_address(0), measure,
+                      stack + SIDE_STACK_BYTES - TOP_GAP_BYTES);
     errno = error;
     if (!stack || stack_has_room())
         work(argument);

@@ -25,7 +25,7 @@ static const char names[][16] = {
 };
 
 static void *_Atomic nexts[FUNCTION_COUNT];
-static atomic_bool is_before_glibc; /* with no other library's sigaction in between */
+static atomic_bool is_before_glibc;
 
 struct search {
     bool is_past_shim;
@@ -44,10 +44,6 @@ static bool search_module(const struct module *module, void *context)
         if (search->found[i] || !(search->found[i] = module_symbol(module, names[i], NULL)))
             continue;
         search->found_count++;
-        const char *name = text_base_name(module->path);
-        if (i == NEXT_sigaction)
-            is_before_glibc =
-                text_starts_with(name, "libc.so") || text_starts_with(name, "libpthread.so");
     }
     return search->found_count == FUNCTION_COUNT;
 }
@@ -57,10 +53,9 @@ __attribute__((constructor)) static void find_nexts(void)
 {
     struct search search = {0};
     /* If the shim was loaded after glibc, only a look-up in the shim itself leads here. */
-    if (!modules_each(search_module, &search)) {
+    is_before_glibc = modules_each(search_module, &search);
+    if (!is_before_glibc)
         modules_each(search_module, &search);
-        is_before_glibc = false;
-    }
     for (int i = 0; i < FUNCTION_COUNT; i++)
         nexts[i] = search.found[i];
 }
@@ -73,10 +68,18 @@ static void *next(enum function function)
     return nexts[function];
 }
 
+static bool has_other_sigaction(const struct module *module, void *unused)
+{
+    (void)unused;
+    const char *name = text_base_name(module->path);
+    return !module_is_shim(module) && !text_starts_with(name, "libc.so") &&
+           !text_starts_with(name, "libpthread.so") && module_symbol(module, "sigaction", NULL);
+}
+
 void signal_calls_start(void)
 {
-    /* A library in between, such as a sanitizer's, would put off or chain to the shim's handler. */
-    if (next(NEXT_sigaction) && is_before_glibc)
+    /* Another wrapper, such as a sanitizer's, would put off or chain to the shim's handler. */
+    if (next(NEXT_sigaction) && is_before_glibc && !modules_each(has_other_sigaction, NULL))
         signals_watch(next(NEXT_sigaction));
 }
 

@@ -6,6 +6,7 @@
 #include "core/lock.h"
 #include "stacks/stacks.h"
 #include "system/secrets.h"
+#include "system/storage.h"
 #include "trace/writer.h"
 #include "watch/ending.h"
 
@@ -46,7 +47,10 @@ static void tell_signal(const struct crash *crash)
         evidence.code = info->si_code;
     if (info->si_code > 0 && info->si_code != SI_KERNEL && !crash->is_stop)
         evidence.address = (int64_t)(uintptr_t)info->si_addr;
-    if (info->si_code == SI_USER || info->si_code == SI_TKILL || info->si_code == SI_QUEUE)
+    bool is_sent =
+        info->si_code == SI_USER || info->si_code == SI_TKILL || info->si_code == SI_QUEUE;
+    /* Another thread's handler may have passed it on, for a sender that is now lost. */
+    if (is_sent && !(crash->is_elsewhere && info->si_pid == getpid()))
         name_sender(info->si_pid);
     ending_ensure_trace();
     evidence.time_ns = trace_now_ns();
@@ -75,14 +79,12 @@ static void walk_python_alone(const struct crash *crash)
 
 /* A handler such as faulthandler's sets the default and raises its signal again. Then the place
  * that matters is the one that it had interrupted, and the true sender is lost. */
-static void skip_programs_handler(const struct crash *crash)
+static bool skip_programs_handler(const struct crash *crash)
 {
-    if (evidence.sender_pid != getpid())
-        return;
+    if (!crash->is_passed_on || evidence.sender_pid != getpid())
+        return false;
     for (size_t i = 1; i + 1 < stack.depth; i++) {
-        /* A handler of some other signal may call abort(). */
-        if (stack.frames[i] != crash->trampoline ||
-            (crash->number == SIGABRT && stack.frames[i + 1] != crash->instruction))
+        if (stack.frames[i] != crash->trampoline)
             continue;
         stack.depth -= i + 1;
         memmove(stack.frames, stack.frames + i + 1, stack.depth * sizeof(*stack.frames));
@@ -90,8 +92,9 @@ static void skip_programs_handler(const struct crash *crash)
             evidence.sender_pid = UNKNOWN;
             evidence.sender_name[0] = '\0';
         }
-        return;
+        return true;
     }
+    return false;
 }
 
 static void tell_stack(const struct crash *crash)
@@ -102,9 +105,9 @@ static void tell_stack(const struct crash *crash)
         stack.python.depth = stack.python.own_line = 0;
         stack.depth = max_of((int64_t)stack.depth, 1);
     }
-    skip_programs_handler(crash);
     /* Readers take each frame for a return address, and look at the byte before it. */
-    stack.frames[0] += crash->trampoline != 0;
+    if (skip_programs_handler(crash) || crash->is_interrupted)
+        stack.frames[0]++;
     uint32_t id = stacks_intern(&stack);
     lock_acquire();
     stacks_describe(id, &evidence.site);
@@ -177,5 +180,12 @@ static void tell_cxx_exception(const struct crash *crash)
     write_evidence();
 }
 
-crash_step *const crash_steps[] = {tell_signal,        walk, walk_python_alone, tell_stack,
-                                   tell_cxx_exception, NULL};
+static void tell_storage(const struct crash *crash)
+{
+    (void)crash;
+    gather_storage_of_signal(&evidence);
+    write_evidence();
+}
+
+crash_step *const crash_steps[] = {
+    tell_signal, walk, walk_python_alone, tell_stack, tell_cxx_exception, tell_storage, NULL};

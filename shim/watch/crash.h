@@ -12,9 +12,11 @@ struct crash {
     int number;
     const siginfo_t *info;
     uintptr_t instruction;
-    uintptr_t trampoline; /* where signal handlers return to; 0 outside a handler */
+    uintptr_t trampoline; /* where signal handlers return to */
+    bool is_interrupted;  /* else `instruction` is a return address */
     bool is_stop;         /* a request to end, rather than a crash */
-    bool is_elsewhere;    /* another thread has passed the signal on, so this stack says nothing */
+    bool is_passed_on;    /* this thread has set the default action, as a handler does */
+    bool is_elsewhere;    /* the signal is another thread's business, so this stack says nothing */
 };
 
 typedef void crash_step(const struct crash *crash);

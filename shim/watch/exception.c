@@ -5,6 +5,7 @@
 #include "core/side_stack.h"
 #include "stacks/python/api.h"
 #include "stacks/python/objects.h"
+#include "system/storage.h"
 #include "trace/writer.h"
 #include "watch/ending.h"
 #include "watch/traceback.h"
@@ -79,7 +80,19 @@ static bool has_plain_text(void *exception, void *arguments)
     return is_safe;
 }
 
-/* As bytes, or NULL. Failing str(), it is the first argument that is a string. */
+/* As TensorFlow's errors keep theirs. Not by getattr(), which would run a property. */
+static void *stored_message(void *exception)
+{
+    static const char *const names[] = {"_message", "message", "msg"};
+    void *attributes = python_get(exception, "__dict__");
+    void *message = NULL;
+    for (size_t i = 0; attributes && !message && i < COUNT_OF(names); i++)
+        message = python_encode(python_api.PyDict_GetItemString(attributes, names[i]));
+    python_api.Py_DecRef(attributes);
+    return message;
+}
+
+/* As bytes, or NULL. Failing str(), it is an attribute, or the first argument that is a string. */
 static void *message_of(void *exception)
 {
     void *arguments = python_get(exception, "args");
@@ -91,6 +104,7 @@ static void *message_of(void *exception)
         message = python_encode(text);
         python_api.Py_DecRef(text);
     }
+    message = message ? message : stored_message(exception);
     for (ssize_t i = 0; !message && i < count; i++)
         message = python_encode(python_api.PyTuple_GetItem(arguments, i));
     python_api.Py_DecRef(arguments);
@@ -146,6 +160,7 @@ static void read_exception(void *exception, bool is_cause)
 static void write_evidence(void *unused)
 {
     (void)unused;
+    gather_storage_of_exception(&evidence);
     lock_acquire();
     evidence.time_ns = trace_now_ns();
     trace_write_record(CUWHY_RECORD_EXCEPTION, &evidence);
@@ -157,6 +172,7 @@ void exception_record(void *exception, enum exception_end end)
     if (record_count++ >= RECORD_LIMIT)
         return;
     is_recorded = false;
+    fields_clear(exception_fields, &evidence);
     evidence.end = end;
     evidence.chain_count = 0;
     bool is_cause = false;

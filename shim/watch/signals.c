@@ -1,5 +1,6 @@
 #include "watch/signals.h"
 
+#include "base/modules.h"
 #include "base/sys.h"
 #include "base/text.h"
 #include "core/lock.h"
@@ -31,11 +32,14 @@
 
 static _Atomic(sigaction_function *) real_sigaction;
 static atomic_uint watched;
+static atomic_uintptr_t trampoline;
 /* A child of vfork or of a bare clone has our handler, and no state of its own. */
 static atomic_int watched_pid;
 /* The flags and mask that the program last set with the default action. */
 static struct sigaction defaults[NUMBER_LIMIT];
-static atomic_int killer_tid; /* it sent the process a signal that it blocks itself */
+/* The thread that last did. A handler does so to pass its signal on. */
+static atomic_int resetter_tids[NUMBER_LIMIT];
+static atomic_int overdue_tid; /* it takes a signal that was meant for another thread */
 
 static atomic_int dying_tid;
 static sigjmp_buf *volatile escape; /* set while that thread takes a step */
@@ -91,6 +95,19 @@ static unsigned watchable(void)
     return getpid() == 1 ? FAULTS : CRASHES | STOPS;
 }
 
+/* Where handlers return to: glibc's code, or the kernel's. */
+static uintptr_t find_trampoline(void)
+{
+#if defined(__x86_64__)
+    for (int number = 1; number < NUMBER_LIMIT; number++) {
+        struct sigaction now;
+        if (atomic_load(&real_sigaction)(number, NULL, &now) == 0 && now.sa_sigaction == handle)
+            return (uintptr_t)now.sa_restorer;
+    }
+#endif
+    return (uintptr_t)modules_find_symbol("", "__kernel_rt_sigreturn");
+}
+
 void signals_watch(sigaction_function *real)
 {
     real_sigaction = real;
@@ -100,11 +117,12 @@ void signals_watch(sigaction_function *real)
         if (is_among(number, watched))
             stand_in(number);
     }
+    trampoline = find_trampoline();
 }
 
 void signals_reset_in_child(void)
 {
-    dying_tid = killer_tid = 0;
+    dying_tid = overdue_tid = 0;
     escape = NULL;
     if (!real_sigaction)
         return;
@@ -142,8 +160,10 @@ void signals_note_default(int number)
 {
     int error = errno;
     if (is_among(number, watched) && !dying_tid && getpid() == watched_pid &&
-        has_room_for_handler())
+        has_room_for_handler()) {
+        resetter_tids[number] = own_tid();
         stand_in(number);
+    }
     errno = error;
 }
 
@@ -224,7 +244,7 @@ static void record(struct crash *crash)
      * it. */
     if (crash->is_stop && !trace_path())
         return;
-    crash->is_elsewhere = killer_tid && killer_tid != tid;
+    crash->is_passed_on = resetter_tids[crash->number] == tid;
     side_stack_run_anew(take_steps, crash);
 }
 
@@ -252,8 +272,15 @@ static void handle(int number, siginfo_t *info, void *context)
         siglongjmp(*escape, 1);
     if (getpid() == 1 && info->si_code <= 0)
         return;
-    record(&(struct crash){number, info, instruction_of(context),
-                           (uintptr_t)__builtin_return_address(0), is_among(number, STOPS), false});
+    /* signals_note_kill() has seen to a kill() of its own that this thread could take. */
+    bool is_own_kill = info->si_code == SI_USER && info->si_pid == getpid();
+    record(&(struct crash){.number = number,
+                           .info = info,
+                           .instruction = instruction_of(context),
+                           .trampoline = (uintptr_t)__builtin_return_address(0),
+                           .is_interrupted = true,
+                           .is_stop = is_among(number, STOPS),
+                           .is_elsewhere = is_own_kill || overdue_tid == own_tid()});
     set_default(number);
     /* The signal comes again as this returns, in the place where it first came, and before any
      * other. The mask there may block it, if the thread was in sigsuspend() or ppoll(). */
@@ -278,13 +305,46 @@ void signals_note_kill(pid_t target, int number, uintptr_t caller)
     sigset_t before;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
-    if (sigismember(&before, number)) {
-        killer_tid = own_tid();
-    } else {
+    /* A blocked signal may be taken by sigwait(), unless a crash's handler is passing it on. */
+    if (!sigismember(&before, number) ||
+        (is_among(number, CRASHES) && resetter_tids[number] == own_tid())) {
         siginfo_t info = {.si_signo = number, .si_code = SI_USER};
         info.si_pid = getpid();
-        record(&(struct crash){number, &info, caller, 0, is_among(number, STOPS), false});
+        record(&(struct crash){.number = number,
+                               .info = &info,
+                               .instruction = caller,
+                               .trampoline = trampoline,
+                               .is_stop = is_among(number, STOPS)});
         set_default(number);
     }
     sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+/* Those that the main thread does not block, if it sleeps where no handler can run. */
+static unsigned kept_from_main_thread(void)
+{
+    static char status[4096];
+    sys_read_file("/proc/self/status", status, sizeof(status));
+    const char *blocked = strstr(status, "\nSigBlk:\t");
+    if (!blocked || !strstr(status, "\nState:\tD"))
+        return 0;
+    return ~(unsigned)text_read_hex(blocked + strlen("\nSigBlk:\t")) << 1;
+}
+
+void signals_take_overdue(void)
+{
+    sigset_t set;
+    if (!watched || sigpending(&set) != 0)
+        return;
+    for (int number = 1; number < NUMBER_LIMIT; number++) {
+        if (!is_among(number, watched) || !sigismember(&set, number) || !is_ours(number) ||
+            !is_among(number, kept_from_main_thread()))
+            continue;
+        sigset_t one;
+        sigemptyset(&one);
+        sigaddset(&one, number);
+        overdue_tid = own_tid();
+        sigprocmask(SIG_UNBLOCK, &one, NULL);
+        sigprocmask(SIG_BLOCK, &one, NULL);
+    }
 }

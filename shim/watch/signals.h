@@ -22,6 +22,11 @@ void signals_note_default(int number);
 /* The program is about to call kill(). */
 void signals_note_kill(pid_t target, int number, uintptr_t caller);
 
+/* The default action ends a process even if its main thread sleeps in the kernel, as on a dead file
+ * server. A handler would wait for it to wake. So a thread that blocks all signals calls this now
+ * and then, and takes such a signal in its place. */
+void signals_take_overdue(void);
+
 /* While one thread records a signal, no other may end the process in another way. */
 void signals_wait_if_dying(void);
 

@@ -95,6 +95,7 @@ def test_secrets_are_masked_and_a_long_message_keeps_its_end(end):
 
 def test_the_programs_own_str_is_not_called(end):
     assert brief(end("noisy").process["exception"])[:2] == ("Noisy", "its argument")
+    assert brief(end("stored").process["exception"])[:2] == ("Noisy", "its attribute")
 
 
 def test_an_interrupt_is_an_exception(end):

@@ -8,9 +8,12 @@ from pathlib import Path
 from signal import SIGABRT, SIGBUS, SIGSEGV, SIGTERM
 
 import pytest
+from harmless import IS_LONG
 from harness import BUILD, ROOT, execute, finish
 
 CRASHES = "deaths/crashes"
+SOURCES = ROOT / "tests/shim/deaths"
+LONG = pytest.mark.skipif(not IS_LONG, reason="it takes seconds, so make test-long runs it")
 
 
 @pytest.fixture
@@ -20,7 +23,7 @@ def die(sim):
 
 
 def place(comment, function, file="crashes.c"):
-    lines = (ROOT / "tests/shim/deaths" / file).read_text().splitlines()
+    lines = (SOURCES / file).read_text().splitlines()
     (number,) = (
         i + 1 for i, line in enumerate(lines) if re.search(rf"/[*/] {comment}( \*/)?$", line)
     )
@@ -53,7 +56,15 @@ def test_the_place_is_found_behind_the_programs_handler(die, handler, when):
     assert_died(run.process, SIGSEGV, FAULT)
 
 
-@pytest.mark.parametrize("handler", ["none", "reraise"])
+@pytest.mark.parametrize(
+    ("how", "number", "line"),
+    [("thread_faults", SIGSEGV, FAULT), ("thread_aborts", SIGABRT, ABORT)],
+)
+def test_also_when_another_thread_would_get_what_the_handler_passes_on(die, how, number, line):
+    assert_died(die(CRASHES, how, "rekill", "before").process, number, line)
+
+
+@pytest.mark.parametrize("handler", ["none", "reraise", "rekill"])
 def test_an_abort_has_its_line(die, handler):
     assert_died(die(CRASHES, "aborts", handler, "after").process, SIGABRT, ABORT)
 
@@ -97,6 +108,11 @@ def test_the_sender_is_named(sim, number):
     assert found["sender"] == Path("/proc/self/comm").read_text().strip()
 
 
+@pytest.mark.parametrize("room", [768, 4096])
+def test_a_small_alternate_stack_is_enough(die, room):
+    assert_died(die(CRASHES, "tight_stack", ROOM=room).process, SIGABRT, ABORT)
+
+
 def test_a_thread_that_kills_its_process_goes_no_further(die):
     assert_died(die(CRASHES, "kills_itself").process, SIGTERM, place("kills", "kill_process"))
 
@@ -106,6 +122,7 @@ def test_a_thread_that_kills_its_process_goes_no_further(die):
     [
         (["crowd"], FAULT),
         (["in_loader"], FAULT),
+        (["takes_signal_then_faults"], FAULT),
         (["in_malloc"], "in_malloc at"),
         (["overflow", "step_aside", "after"], "recurse at"),
     ],
@@ -116,7 +133,7 @@ def test_a_crash_at_an_awkward_moment_has_its_line(die, words, line):
     assert run.process["fatal_signal"]["line"]["text"].startswith(line)
 
 
-@pytest.mark.parametrize("how", ["jump", "loader_held"])
+@pytest.mark.parametrize("how", ["jump", pytest.param("loader_held", marks=LONG)])
 def test_the_signal_is_kept_when_the_stack_cannot_be_walked(die, how):
     run = die(CRASHES, how)
     assert run.process["signal"] == -run.status == SIGSEGV
@@ -152,6 +169,57 @@ def test_an_uncaught_cxx_exception_is_read(die, how, thrown):
         assert found["line"]["text"].endswith(place("throws", "", "terminates.cc"))
 
 
+def build(tool, *words, **options):
+    if not shutil.which(tool):
+        pytest.skip(f"{tool} is not installed")
+    done = execute([tool, *words], timeout=600, **options)
+    assert done.returncode == 0, done.stderr
+
+
+WITH_DRIVER = (f"-L{BUILD}/sim", "-l:libcuda.so.1", f"-Wl,-rpath-link,{BUILD}/sim")
+
+
+@LONG
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("sanitizer", ["address", "thread"])
+def test_a_sanitizer_keeps_the_signals_to_itself(die, tmp_path, compiler, sanitizer):
+    """GCC's runtime is loaded after the shim, and Clang's is part of the program."""
+    flags = ["-w", "-D_GNU_SOURCE", f"-fsanitize={sanitizer}", f"-I{ROOT}/tests/sim/include"]
+    build(compiler, *flags, "-o", tmp_path / "crashes", SOURCES / "crashes.c", *WITH_DRIVER)
+    for how in ("fault", "aborts", "kills_itself"):
+        run = die(tmp_path / "crashes", how)
+        assert run.status != 0 and run.process["fatal_signal"] is None
+        assert ("Sanitizer: SEGV" in run.err) == (how == "fault")
+
+
+@LONG
+def test_go_keeps_its_panics_and_its_crashes(die, tmp_path):
+    variables = {**os.environ, "CGO_LDFLAGS": " ".join(WITH_DRIVER), "CGO_ENABLED": "1"}
+    build("go", "build", "-o", tmp_path / "faults", SOURCES / "faults.go", env=variables)
+    run = die(tmp_path / "faults", "survive")
+    assert (run.status, run.out, run.process["fatal_signal"]) == (0, "recovered\n", None)
+    assert die(tmp_path / "faults", "crash").status == 2
+    run = die(tmp_path / "faults", "crash", GOTRACEBACK="crash")
+    assert run.process["signal"] == -run.status == SIGABRT
+    run = die(tmp_path / "faults", "stop")
+    assert run.process["signal"] == -run.status == SIGTERM
+
+
+@LONG
+def test_a_jvm_keeps_its_faults_and_its_crash_report(sim, tmp_path):
+    build("javac", "-d", tmp_path, SOURCES / "Faults.java")
+    library = tmp_path / "libfaults.so"
+    build("cc", "-g", "-shared", "-fPIC", "-o", library, SOURCES / "faults_jni.c", *WITH_DRIVER)
+    java = ("java", "-Xcheck:jni", "-cp", tmp_path, "Faults", library)
+    run = sim.run(*java, "survive")
+    assert (run.status, run.out, run.err) == (0, "recovered\n", "")
+    run = sim.run(*java, "crash", ulimit="-c 0")
+    assert run.process["signal"] == -run.status == SIGABRT
+    assert re.search(r"SIGSEGV .*Problematic frame:\n.*Java_Faults_crash", run.out, re.S)
+    assert any("Java_Faults_crash" in each for each in run.process["fatal_signal"]["stack"])
+
+
+@LONG
 @pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")
 @pytest.mark.parametrize("how", ["fault", "aborts"])
 def test_the_core_is_the_same(sim, how):

@@ -6,6 +6,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -17,7 +18,8 @@ static pthread_barrier_t barrier;
 
 static void say(const char *text)
 {
-    MUST(write(STDOUT_FILENO, text, strlen(text)) < 0);
+    if (write(STDOUT_FILENO, text, strlen(text)) < 0)
+        _exit(1);
 }
 
 static void fault(void)
@@ -253,6 +255,65 @@ static void kills_itself(void)
     idle(NULL);
 }
 
+/* The kernel prefers the main thread for a kill() that the sender blocks. */
+static void *run_way(void *way)
+{
+    ((void (*)(void))way)();
+    return NULL;
+}
+
+static void on_thread(void (*way)(void))
+{
+    pthread_t thread;
+    MUST(pthread_create(&thread, NULL, run_way, way));
+    idle(NULL);
+}
+
+static void thread_faults(void)
+{
+    on_thread(fault);
+}
+
+static void thread_aborts(void)
+{
+    on_thread(aborts);
+}
+
+/* The parent of a vfork sleeps as on a dead file server: only a fatal default action wakes it. */
+static void in_kernel(void)
+{
+    if (vfork() == 0) {                   /* NOLINT */
+        prctl(PR_SET_PDEATHSIG, SIGKILL); /* NOLINT */
+        say("ready\n");
+        idle(NULL);
+    }
+}
+
+static volatile uintptr_t below_frame;
+
+static void measure_frame(int number)
+{
+    (void)number;
+    below_frame = (uintptr_t)__builtin_frame_address(0);
+}
+
+/* The alternate stack has ROOM bytes beyond the kernel's frame, and then a guard page. */
+static void tight_stack(void)
+{
+    size_t page = getpagesize();
+    size_t bytes = 1 << 17;
+    char *guard = mmap(NULL, page + bytes, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    MUST(mprotect(guard, page, PROT_NONE));
+    stack_t stack = {.ss_sp = guard + page, .ss_size = bytes};
+    MUST(sigaltstack(&stack, NULL));
+    MUST(sigaction(SIGUSR1,
+                   &(struct sigaction){.sa_handler = measure_frame, .sa_flags = SA_ONSTACK}, NULL));
+    raise(SIGUSR1);
+    stack.ss_size -= below_frame - (uintptr_t)stack.ss_sp - strtol(getenv("ROOM") ?: "0", NULL, 10);
+    MUST(sigaltstack(&stack, NULL));
+    aborts();
+}
+
 static void takes_signal(void)
 {
     int number = 0;
@@ -263,6 +324,12 @@ static void takes_signal(void)
     kill(getpid(), SIGTERM);
     sigwait(&set, &number);
     printf("took %d\n", number);
+}
+
+static void takes_signal_then_faults(void)
+{
+    takes_signal();
+    on_thread(fault);
 }
 
 static void show_actions(void)
@@ -307,11 +374,17 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {WAY(fault),       WAY(aborts),  WAY(bus),          WAY(jump),
-                WAY(overflow),    WAY(crowd),   WAY(in_malloc),    WAY(in_loader),
-                WAY(loader_held), WAY(in_shim), WAY(in_handler),   WAY(in_child),
-                WAY(stop_child),  WAY(waits),   WAY(kills_itself), WAY(takes_signal),
-                WAY(asks)};
+    } ways[] = {WAY(fault),         WAY(aborts),
+                WAY(bus),           WAY(jump),
+                WAY(overflow),      WAY(crowd),
+                WAY(in_malloc),     WAY(in_loader),
+                WAY(loader_held),   WAY(in_shim),
+                WAY(in_handler),    WAY(in_child),
+                WAY(stop_child),    WAY(waits),
+                WAY(kills_itself),  WAY(takes_signal),
+                WAY(asks),          WAY(thread_faults),
+                WAY(thread_aborts), WAY(in_kernel),
+                WAY(tight_stack),   WAY(takes_signal_then_faults)};
     if (argument_is(argc, argv, 3, "before"))
         set_handler(argv[2]);
     use_primary_context();

@@ -12,3 +12,8 @@ $(DEATHS)/terminates: tests/shim/deaths/terminates.cc $(scenarios.needs)
 	$(CXX) -g -o $@ $< $(scenarios.flags) -pthread -l:libcuda.so.1
 
 scenarios: $(DEATHS)/crashes $(DEATHS)/terminates
+
+.PHONY: test-signals-long
+test-long: test-signals-long
+test-signals-long: all scenarios
+	BUILD=$(BUILD) LONG_TESTS=1 $(PYTHON) -m pytest -q -rs tests/shim/test_signals.py $(PYTEST_FLAGS)

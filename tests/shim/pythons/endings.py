@@ -64,6 +64,13 @@ def noisy():
     raise Noisy(3, "its argument")
 
 
+def stored():
+    """As TensorFlow does."""
+    error = Noisy()
+    error._message = "its attribute"
+    raise error
+
+
 def handled(leave):
     try:
         lookup()
