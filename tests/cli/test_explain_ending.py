@@ -171,3 +171,10 @@ def test_of_a_jobs_logs_the_rank_that_failed_is_chosen(tmp_path, culprit, expect
     assert [file["chosen"] for file in answer["files"]] == [False, True, False, False]
     assert [file["failed"] for file in answer["files"]] == [True, True, False, True]
     assert "rank1.log.gz" in cuwhy("explain", *paths).stdout
+
+
+def test_a_full_disk_that_was_only_logged_or_is_inotifys_is_no_cause():
+    logged = "WARNING cache not saved: [Errno 28] No space left on device\n"
+    assert best(logged + FULL)["cause"] == "workload-too-large"
+    assert causes(explain(logged + KEY_ERROR)) == []
+    assert causes(explain("inotify_add_watch(/data) failed: No space left on device\n")) == []

@@ -331,9 +331,9 @@ sys.exit(1)
 
 
 def test_nccl_inside_libtorch_is_not_pytorchs_allocator(python):
-    run = python(f"ask('c10', {FREE_MIB}); ask('torch', 64); os._exit(1)")
+    run = python(f"ask('c10', {FREE_MIB}); ask('torch', 64); os.kill(os.getpid(), 9)")
     assert "[own-cache]" in run.err and "  fix  " in run.err
-    assert python(f"ask('c10', {FREE_MIB}); ask('c10', 64); os._exit(1)").err == ""
+    assert python(f"ask('c10', {FREE_MIB}); ask('c10', 64); os.kill(os.getpid(), 9)").err == ""
 
 
 def test_the_allocators_later_success_does_not_make_good_nccls_refusal(python):
@@ -371,3 +371,21 @@ def test_the_wheels_tags_are_sorted(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     tags = wheel.stem.split("-")[-1].split(".")
     assert len(tags) == 2 and tags == sorted(tags) and zipfile.is_zipfile(wheel)
+
+
+@pytest.mark.parametrize("is_open", [True, False])
+def test_a_recapture_holds_recovery_back_as_a_capture_does(python, is_open):
+    run = python(
+        f"""
+stream, graph, RELAXED = c_void_p(), c_void_p(), 2
+assert not cuda.cuStreamCreate(byref(stream), 1) + take({FREE_MIB - 64})
+assert not cuda.cuStreamBeginCapture_v2(stream, RELAXED)
+assert not cuda.cuStreamEndCapture(stream, byref(graph))
+assert not cuda.cuStreamBeginRecaptureToGraph(stream, RELAXED, graph, None, None)
+assert {is_open} or not cuda.cuStreamEndCapture(stream, byref(graph))
+print(take(100))
+""",
+        CUWHY_RETRY=1,
+        CUWHY_SPILL="1G",
+    )
+    assert run.out == ("2\n" if is_open else "0\n")

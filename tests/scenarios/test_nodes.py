@@ -124,9 +124,19 @@ def test_diff_allows_a_libcuda_that_is_newer_than_the_module(sim, release, remar
     assert ("must be the same" in said) == (release < MODULE)
 
 
-def test_a_gpu_without_forward_compatibility(sim):
-    run = sim.run("creates", **libcuda(sim, "580.65.06", "compat"), CUSIM_FAIL="cuInit=804")
-    assert_says(run, "driver-mismatch", True, "not support forward compat", "compat/libcuda.so.1")
+@pytest.mark.parametrize(
+    ("folder", "module", "cause", "certain", "fix"),
+    [
+        ("lib", MODULE, "driver-mismatch", True, "libcuda.so.1 off"),
+        ("compat", "580.65.01", "driver-mismatch", True, "compat/libcuda.so.1 off"),
+        ("compat", MODULE, "driver-too-old", True, "an image for CUDA 12"),
+        ("compat", None, "driver-mismatch", False, "if that is too old"),
+    ],
+)
+def test_a_gpu_without_forward_compatibility(sim, folder, module, cause, certain, fix):
+    command = on_node(sim, ["creates"], module, GPU_FILES)
+    run = sim.run(*command, **libcuda(sim, "580.65.06", folder), CUSIM_FAIL="cuInit=804")
+    assert_says(run, cause, certain, "not support forward compat", fix)
 
 
 def test_jetsons_libcuda_has_no_release_in_its_name(sim):

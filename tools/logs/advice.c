@@ -219,6 +219,9 @@ static const struct {
     {CAUSE_ENCODER_LIMIT, .settle = "Count the sessions with nvidia-smi encodersessions, and see "
                                     "that the GPU has memory free"},
     {CAUSE_SHM_TOO_SMALL, .settle = "Watch df -h /dev/shm in the same container while it runs"},
+    {CAUSE_DISK_FULL, .settle = "Look at the free space of the drive that it writes to",
+     .windows = true},
+    {CAUSE_DISK_FULL, .settle = "Run df -h, df -i and quota -s where it writes, also in /dev/shm"},
     {CAUSE_COLLECTIVE_TIMEOUT, .settle = "Give every rank's log at once: cuwhy explain FILE..."},
     {CAUSE_FABRIC_MANAGER,
      .settle = "Run systemctl status nvidia-fabricmanager, and read Fabric in nvidia-smi -q"},

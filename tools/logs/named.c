@@ -9,6 +9,7 @@ static const char *const reasons[CAUSE_COUNT] = {
         "says that a collective did not finish in time, but not which rank held it up",
     [CAUSE_CONTAINER_RUNTIME] = "says that the container could not be given a GPU",
     [CAUSE_CPU_ONLY_BUILD] = "says that this build has no CUDA support",
+    [CAUSE_DISK_FULL] = "says that a file system has no space left",
     [CAUSE_DRIVER_MISMATCH] =
         "says that the driver's libraries and its kernel module are of different releases",
     [CAUSE_DRIVER_STATE] = "says that the driver is stuck",

@@ -100,6 +100,8 @@ static void describe_failure(const struct sighting *seen, unsigned lead_in,
                     message->cause << 16 | message->score << 8 | message->is_echo;
     if (message->role == ROLE_STATUS && !message->is_distinct && !context_is_report(seen, lead_in))
         failure->weight = WEIGHT_MENTION;
+    if (message->may_be_logged && lead_in & LEAD_IN_MILD)
+        failure->weight = WEIGHT_WARNING;
     /* No pool gets past a poisoned context by asking for less. */
     if (failure->weight == WEIGHT_REFUSAL && failure->meaning != STATUS_NO_MEMORY)
         failure->weight = WEIGHT_FAILURE;

@@ -1,6 +1,9 @@
 /* Messages about the machine: from nvidia-smi, the kernel, Slurm and Windows. */
 #include "logs/programs/program.h"
 
+#define NO_SPACE(text, what, ...) NAMES(text, what, LIKELY, .may_be_logged = true, __VA_ARGS__)
+#define QUOTA .why = "says that a disk quota is used up"
+
 static const struct message messages[] = {
     ROW("NVIDIA-SMI {number}.~Driver Version", ROLE_TABLE),
     SHOWS("E. Process |", EXCLUSIVE),
@@ -14,6 +17,12 @@ static const struct message messages[] = {
     NAMES("unable to mmap ~~~~Cannot allocate memory", HOST_MEMORY, LIKELY),
     NAMES("Unable to allocate {request} for an array with shape", HOST_MEMORY, LIKELY),
     NAMES("[Errno 24] Too many open files", FILE_LIMIT, LIKELY),
+    NO_SPACE("No space left on device: /dev/shm", SHM_TOO_SMALL),
+    NO_SPACE("_multiprocessing.SemLock(~~~~~No space left on device", SHM_TOO_SMALL),
+    HARMLESS("inotify~~No space left on device"), /* its limit on watches */
+    NO_SPACE("No space left on device", DISK_FULL),
+    NO_SPACE("There is not enough space on the disk", DISK_FULL, .clue = CLUE_WINDOWS),
+    NO_SPACE("Disk quota exceeded", DISK_FULL, QUOTA),
     ROW("Killed$", ROLE_CLUE, .clue = CLUE_SIGKILL, .starts_line = true),
     SHOWS(": line {number}: {pid} Killed", SIGKILL),
     SHOWS("signal: killed", SIGKILL),

@@ -39,7 +39,8 @@ struct message {
     bool is_distinct; /* a status in words that prose doesn't use by chance */
     bool needs_cuda;  /* common words, which count only as the status in a line about CUDA */
     bool starts_line;
-    bool is_fatal; /* of ROLE_TROUBLE: no process goes on from it */
+    bool may_be_logged; /* at a level below an error's, it is only a warning */
+    bool is_fatal;      /* of ROLE_TROUBLE: no process goes on from it */
 };
 
 /* Each takes further fields of the message after its own arguments. */

@@ -1,10 +1,13 @@
 /* PyTorch's messages. In 1.0 to 1.3, "cached" leaves out what is allocated; 2.1 wrote "capacty". */
+#include "cuda/frameworks/variables.h"
 #include "logs/programs/program.h"
 
 #define TORCH_FULL "CUDA out of memory. Tried to allocate {request}"
 #define TORCH_1_FULL \
     TORCH_FULL " (GPU {gpu}; {total} total capacity; {allocated} already allocated; {free} free;"
 #define ONE_DEVICE "Move the model and all its inputs to one device with .to(device)"
+#define SAVE_FAILED \
+    .why = "says that a checkpoint could not be written, most often for lack of space"
 #define CUDA_BUILD "Uninstall torch, and install it from a CUDA index of download.pytorch.org"
 
 static const struct message messages[] = {
@@ -35,6 +38,8 @@ static const struct message messages[] = {
     NAMES("DataLoader worker~killed by signal: Bus error", SHM_TOO_SMALL, LIKELY),
     NAMES("unable to write to file </torch_", SHM_TOO_SMALL, LIKELY),
     NAMES("unable to allocate shared memory(shm)", SHM_TOO_SMALL, LIKELY),
+    NAMES("PytorchStreamWriter failed writing file", DISK_FULL, FAVOURED, SAVE_FAILED),
+    NAMES("inline_container.cc:{number}] . unexpected pos", DISK_FULL, FAVOURED, SAVE_FAILED),
     NAMES("received 0 items of ancdata", FILE_LIMIT, LIKELY),
     NAMES("Too many open files. Communication with the workers", FILE_LIMIT, SHOWN),
     NAMES("input tensor must fit into 32-bit index math", TENSOR_TOO_LARGE, SHOWN),
@@ -51,8 +56,9 @@ static const struct message messages[] = {
     MORE_FIGURES(
         "Of the allocated memory {allocated} is allocated by PyTorch, ~~and {cached} is reserved"),
     ROW("try setting PYTORCH_~CONF=expandable_segments:True", ROLE_CLUE,
-        .setting = "offers expandable_segments="),
-    ROW("try setting max_split_size_mb", ROLE_CLUE, .setting = "offers max_split_size_mb="),
+        .setting = PYTORCH_OFFERS PYTORCH_EXPANDABLE "="),
+    ROW("try setting max_split_size_mb", ROLE_CLUE,
+        .setting = PYTORCH_OFFERS PYTORCH_MAX_SPLIT "="),
     HARMLESS("consider passing CUDA_LAUNCH_BLOCKING=1"),
     HARMLESS("Search for {status} in"),
     HARMLESS("Plan failed with a cudnnException: ~~~ cudnn_status: {status}"),
@@ -84,8 +90,8 @@ static const struct message messages[] = {
     SIGN("torch.AcceleratorError"),
     SIGN("aten/src"),
     SIGN("TORCH_USE_CUDA_DSA"),
-    SETTING("expandable_segments:True", .setting = "expandable_segments=True"),
-    SETTING("max_split_size_mb:{number}", .setting = "max_split_size_mb="),
+    SETTING(PYTORCH_EXPANDABLE ":True", .setting = PYTORCH_EXPANDABLE "=True"),
+    SETTING(PYTORCH_MAX_SPLIT ":{number}", .setting = PYTORCH_MAX_SPLIT "="),
     FAILS("CUDA driver initialization failed", START, NO_DEVICE, .weight = WEIGHT_MENTION),
     WARNS("device_type of cuda, but CUDA is not available", NO_DEVICE, POSSIBLE),
     NAMES("Can't initialize NVML", CONTAINER_RUNTIME, POSSIBLE, .weight = WEIGHT_WARNING,

@@ -1,5 +1,8 @@
 /* TensorFlow's own messages and settings. Those that JAX prints too are in xla.c. */
+#include "cuda/frameworks/variables.h"
 #include "logs/programs/program.h"
+
+#define GROWS .setting = TENSORFLOW_GROWTH "=true"
 
 const struct framework *const usual_pool_framework = &framework_tensorflow;
 
@@ -9,8 +12,7 @@ static const struct message messages[] = {
     DEVICE("Creating TensorFlow device (/", .release = 1),
     DEVICE("Created TensorFlow device (~GPU:{gpu} with {pool} memory"),
     DEVICE("Created device /~GPU:{gpu} with {pool} memory", .release = 2),
-    ROW("setting because the TF_FORCE_GPU_ALLOW_GROWTH environment variable is set", ROLE_CLUE,
-        .setting = "TF_FORCE_GPU_ALLOW_GROWTH=true"),
+    ROW("setting because the " TENSORFLOW_GROWTH " environment variable is set", ROLE_CLUE, GROWS),
     FAILS("OOM when allocating tensor ~~~ by allocator GPU_{gpu}_bfc", DEVICE_MEMORY, NO_MEMORY),
     NAMES("OOM when allocating tensor ~~~ device:CPU", HOST_MEMORY, LIKELY),
     FAILS("OOM when allocating tensor", DEVICE_MEMORY, NO_MEMORY, .weight = WEIGHT_MENTION),
@@ -26,9 +28,9 @@ static const struct message messages[] = {
     SIGN("tensorflow/"),
     SIGN("tensorflow\\"),
     SIGN("tensorflow.python"),
-    SETTING("allow_growth = True", .setting = "TF_FORCE_GPU_ALLOW_GROWTH=true"),
-    SETTING("set_memory_growth(~, True", .setting = "TF_FORCE_GPU_ALLOW_GROWTH=true"),
-    VARIABLE("TF_FORCE_GPU_ALLOW_GROWTH", "true", .setting = "TF_FORCE_GPU_ALLOW_GROWTH=true"),
+    SETTING("allow_growth = True", GROWS),
+    SETTING("set_memory_growth(~, True", GROWS),
+    VARIABLE(TENSORFLOW_GROWTH, "true", GROWS),
     SETTING("memory_limit = {number}", .clue = CLUE_MEMORY_LIMIT),
     SHOWS("was not built with CUDA kernel binaries compatible", PTX_ONLY),
 };
