@@ -57,7 +57,8 @@ void note_ruled_out(const struct facts *facts, struct verdict *verdict)
         RULED_OUT(verdict, "an earlier fault on the device");
 }
 
-/* The variable that makes this release of cuDNN give its reasons, or NULL. */
+/* The variable that makes this release of cuDNN give its reasons, or NULL. 7.1 brought the log of
+ * calls, and 8.3 that of errors, which 8.2 ignores. */
 static const char *cudnn_log_setting(const struct facts *facts)
 {
     const struct library_file *file = software_main_file(&facts->evidence->software, LIBRARY_CUDNN);

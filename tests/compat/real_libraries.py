@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import SIM, execute
+from harness import SIM, cuwhy, execute
 from native import SOURCES, build, dynamic_symbols
-from software import STACKS, TOOLKITS
+from software import CUDNN_9_1, STACKS, TOOLKITS
 from test_real_libraries import printed
 
 HERE = Path(__file__).parent
@@ -173,3 +173,12 @@ def test_cudnn_8_without_a_part_aborts_as_it_does_alone(run_both, programs, tool
     assert run.status == -signal.SIGABRT
     assert "Could not load library libcudnn_cnn_infer.so.8" in run.out + run.err
     assert run.incidents == []
+
+
+def test_cudnn_9_1_without_a_part_aborts_too_and_its_log_is_explained(sim):
+    # Where the system has another release's part, that does not load beside these.
+    call = "cudnnCreateTensorDescriptor(c.byref(c.c_void_p()))"
+    source = f"import ctypes as c; c.CDLL('libcudnn.so.9').{call}"
+    run = sim.run(sys.executable, "-c", source, LD_LIBRARY_PATH=f"{CUDNN_9_1.folder}:{SIM}")
+    assert run.status == -signal.SIGABRT
+    assert "1. library-missing" in cuwhy("explain", input=run.out + run.err).stdout

@@ -128,7 +128,7 @@ class Stack:
 
 @dataclass(frozen=True)
 class Excerpt:
-    """A few files of one wheel, which are read and never run. The wheel itself is not kept."""
+    """A few files of one wheel. The wheel itself is not kept."""
 
     package: str
     version: str
@@ -241,9 +241,12 @@ TENSORFLOW_EXCERPTS = tuple(
         "2.22.0": "3.12",
     }.items()
 )
-STACKS = {
-    stack.name: stack for stack in TENSORFLOWS + TOOLKITS + PYTORCH_EXCERPTS + TENSORFLOW_EXCERPTS
-}
+# Without the part that has the descriptors.
+CUDNN_9_1 = Excerpt(
+    "nvidia-cudnn-cu12", "9.1.0.70", "3.12", ("/libcudnn.so.9", "/libcudnn_graph.so.9")
+)
+EXCERPTS = (*PYTORCH_EXCERPTS, *TENSORFLOW_EXCERPTS, CUDNN_9_1)
+STACKS = {stack.name: stack for stack in TENSORFLOWS + TOOLKITS + EXCERPTS}
 # For `make test-pythons`.
 MINORS = range(7, 15)
 INTERPRETERS = (

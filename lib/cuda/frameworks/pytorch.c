@@ -1,5 +1,6 @@
 /* PyTorch, with torchvision, Triton and the code that torch.compile writes. */
 #include "cuda/frameworks/framework.h"
+#include "cuda/frameworks/variables.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -35,24 +36,23 @@ static void advise_expandable_segments(struct variables variables, struct advice
         return;
     if (!options || !options[0] || strstr(options, "expandable_segments:False"))
         ADVISE(advice, "Set %s=expandable_segments:True", name);
-    else if (!strstr(options, "expandable_segments") && !strstr(options, "Async"))
+    else if (!strstr(options, PYTORCH_EXPANDABLE) && !strstr(options, "Async"))
         ADVISE(advice, "Add expandable_segments:True to %s", name);
     /* A trace doesn't tell the release, and one that lacks the option refuses to start with it. */
     if (advice->text[0])
         ADVISE(advice, " (PyTorch 2.1 or later)");
 }
 
-/* The out-of-memory message offers the option that its release knows. In a log's settings each
- * option stands by itself, and so does each offer. */
+/* The out-of-memory message offers the option that its release knows. */
 static void advise_offered_option(const struct situation *situation, struct advice *advice)
 {
     struct variables shown = situation->variables;
-    if (variables_get(shown, "expandable_segments"))
+    if (variables_get(shown, PYTORCH_EXPANDABLE))
         return;
-    if (variables_get(shown, "offers expandable_segments") && !situation->on_windows)
+    if (variables_get(shown, PYTORCH_OFFERS PYTORCH_EXPANDABLE) && !situation->on_windows)
         ADVISE(advice, "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True");
-    else if (variables_get(shown, "offers max_split_size_mb") &&
-             !variables_get(shown, "max_split_size_mb"))
+    else if (variables_get(shown, PYTORCH_OFFERS PYTORCH_MAX_SPLIT) &&
+             !variables_get(shown, PYTORCH_MAX_SPLIT))
         ADVISE(advice, "Set PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:128");
 }
 

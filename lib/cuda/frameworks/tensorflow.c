@@ -1,10 +1,10 @@
 /* TensorFlow 1 and 2, with Keras. By default its pool takes nearly all of the free memory. */
 #include "cuda/frameworks/framework.h"
+#include "cuda/frameworks/variables.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#define GROWTH "TF_FORCE_GPU_ALLOW_GROWTH"
 #define ALLOCATOR "TF_GPU_ALLOCATOR"
 #define FRACTION "per_process_gpu_memory_fraction"
 
@@ -32,7 +32,7 @@ static bool lacks_pool(struct variables variables)
 
 static bool preallocates(variable_reader *read)
 {
-    return !is(read(GROWTH), "true");
+    return !is(read(TENSORFLOW_GROWTH), "true");
 }
 
 static int64_t leaves_bytes(int64_t free_bytes, int compute_major)
@@ -47,14 +47,15 @@ static int64_t leaves_bytes(int64_t free_bytes, int compute_major)
 
 static bool pool_grows(struct variables variables)
 {
-    return is(variables_get(variables, GROWTH), "true");
+    return is(variables_get(variables, TENSORFLOW_GROWTH), "true");
 }
 
 static const char *growth_setting(int release)
 {
     if (release == 1)
         return "gpu_options.allow_growth = True in the session's ConfigProto";
-    return release ? GROWTH "=true" : GROWTH "=true (before 1.13, gpu_options.allow_growth = True)";
+    return release ? TENSORFLOW_GROWTH "=true"
+                   : TENSORFLOW_GROWTH "=true (before 1.13, gpu_options.allow_growth = True)";
 }
 
 static void advise_pool_for_log(const struct situation *situation, struct advice *advice)
@@ -81,7 +82,7 @@ static void advise_pool(const struct situation *situation, struct advice *advice
     ADVISE(advice,
            "%s the pool at %" PRId64 "%% of the GPU with a memory_limit (in TensorFlow 1, " FRACTION
            " at 0.%02" PRId64 ")",
-           pool_grows(situation->variables) ? "Cap" : "Set " GROWTH "=true, or cap",
+           pool_grows(situation->variables) ? "Cap" : "Set " TENSORFLOW_GROWTH "=true, or cap",
            situation->percent, situation->percent);
 }
 
@@ -109,7 +110,7 @@ static void advise(enum advice_topic topic, const struct situation *situation,
         advise_pool_for_log(situation, advice);
         break;
     case ADVICE_LOG_GROWTH:
-        ADVISE(advice, GROWTH "=true");
+        ADVISE(advice, TENSORFLOW_GROWTH "=true");
         break;
     case ADVICE_LOG_FRACTION_NAME:
         ADVISE(advice, FRACTION);
@@ -150,7 +151,7 @@ const struct framework framework_tensorflow = {
     .is_run_from_python = true,
     .has_packaged_cudnn = true,
     .packaged_cudnn_release = 2,
-    .variables = {GROWTH, ALLOCATOR, "TF_CUDNN_WORKSPACE_LIMIT_IN_MB"},
+    .variables = {TENSORFLOW_GROWTH, ALLOCATOR, "TF_CUDNN_WORKSPACE_LIMIT_IN_MB"},
     .allocator = ALLOCATOR_BFC,
     .allocator_name = "TensorFlow's pool",
     .activity_marks = activity_marks,

@@ -1,14 +1,12 @@
 /* XLA and JAX. In a process, XLA's own libraries are JAX's, as TensorFlow links its copy in. In a
  * log, XLA's messages may come from either, and only other lines can show that it is JAX. */
 #include "cuda/frameworks/framework.h"
+#include "cuda/frameworks/variables.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
-#define FRACTION "XLA_CLIENT_MEM_FRACTION"
-#define OLD_FRACTION "XLA_PYTHON_CLIENT_MEM_FRACTION"
-#define PREALLOCATE "XLA_PYTHON_CLIENT_PREALLOCATE"
 #define ALLOCATOR "XLA_PYTHON_CLIENT_ALLOCATOR"
 
 /* These read the variables as jaxlib's xla_client.py does. An empty one counts as unset. */
@@ -38,23 +36,23 @@ static bool lacks_pool(struct variables variables)
 /* In jaxlib 0.12 the default fraction is only the first region. One that is set is still a cap. */
 static bool extends(variable_reader *read)
 {
-    return !is_set(read(FRACTION)) && !is_set(read(OLD_FRACTION));
+    return !is_set(read(JAX_FRACTION)) && !is_set(read(JAX_OLD_FRACTION));
 }
 
 static bool preallocates(variable_reader *read)
 {
-    return !is_false(read(PREALLOCATE));
+    return !is_false(read(JAX_PREALLOCATE));
 }
 
 static bool pool_grows(struct variables variables)
 {
-    return is_false(variables_get(variables, PREALLOCATE));
+    return is_false(variables_get(variables, JAX_PREALLOCATE));
 }
 
 /* JAX refuses to start with both of its variables set, so name the one in use. */
 static const char *fraction_name(struct variables variables)
 {
-    return variables_get(variables, FRACTION) ? FRACTION : OLD_FRACTION;
+    return variables_get(variables, JAX_FRACTION) ? JAX_FRACTION : JAX_OLD_FRACTION;
 }
 
 static void advise_xla(enum advice_topic topic, const struct situation *situation,
@@ -65,12 +63,12 @@ static void advise_xla(enum advice_topic topic, const struct situation *situatio
     else if (topic == ADVICE_SMALLER_POOL)
         ADVISE(advice, "Set %s=0.%02" PRId64 " or less%s", fraction_name(situation->variables),
                situation->percent,
-               pool_grows(situation->variables) ? "" : ", or " PREALLOCATE "=false");
+               pool_grows(situation->variables) ? "" : ", or " JAX_PREALLOCATE "=false");
     else if (topic == ADVICE_LARGER_POOL)
         ADVISE(advice, "Set %s=0.%02" PRId64, fraction_name(situation->variables),
                situation->percent);
     else if (topic == ADVICE_FRAGMENTATION && pool_grows(situation->variables))
-        ADVISE(advice, "Unset " PREALLOCATE ", so that the pool is one piece");
+        ADVISE(advice, "Unset " JAX_PREALLOCATE ", so that the pool is one piece");
 }
 
 static void advise_jax(enum advice_topic topic, const struct situation *situation,
@@ -78,10 +76,10 @@ static void advise_jax(enum advice_topic topic, const struct situation *situatio
 {
     if (topic == ADVICE_LOG_SMALLER_POOL)
         ADVISE(advice, "Set %s%s=0.%02" PRId64 " or less",
-               pool_grows(situation->variables) ? "" : PREALLOCATE "=false, or ",
+               pool_grows(situation->variables) ? "" : JAX_PREALLOCATE "=false, or ",
                fraction_name(situation->variables), situation->percent);
     else if (topic == ADVICE_LOG_GROWTH)
-        ADVISE(advice, PREALLOCATE "=false");
+        ADVISE(advice, JAX_PREALLOCATE "=false");
     else if (topic == ADVICE_LOG_FRACTION_NAME)
         ADVISE(advice, "%s", fraction_name(situation->variables));
 }
@@ -94,13 +92,13 @@ const struct framework framework_xla = {
     .packages = {{"jax/", "JAX"}, {"jaxlib/", ""}},
     .is_run_from_python = true,
     .has_packaged_cudnn = true,
-    .variables = {FRACTION, OLD_FRACTION, PREALLOCATE, ALLOCATOR},
+    .variables = {JAX_FRACTION, JAX_OLD_FRACTION, JAX_PREALLOCATE, ALLOCATOR},
     .allocator = ALLOCATOR_BFC,
     .allocator_name = "XLA's pool",
     .sizing = {.backs_off = backs_off,
                .preallocates = preallocates,
                .extends = extends,
-               .fraction_variables = {FRACTION, OLD_FRACTION},
+               .fraction_variables = {JAX_FRACTION, JAX_OLD_FRACTION},
                .default_fraction = 0.75},
     .pool_grows = pool_grows,
     .lacks_pool = lacks_pool,

@@ -38,6 +38,46 @@ static bool may_be_forward_compatible(const struct evidence *evidence)
             is_in_compat_folder(software_main_file(software, LIBRARY_DRIVER)));
 }
 
+/* The loaded library that is built for the newest CUDA. cuBLAS has had CUDA's major since 11. */
+static const struct library_file *newest_library(const struct software_evidence *software)
+{
+    const struct library_file *newest = NULL;
+    for (const struct library_file *at = software->files;
+         at < software->files + software->file_count; at++) {
+        if ((at->library == LIBRARY_CUDART || at->library == LIBRARY_CUBLAS) &&
+            (!newest || at->version > newest->version))
+            newest = at;
+    }
+    return newest;
+}
+
+/* The newest major release of CUDA that the kernel module's own libcuda runs, or UNKNOWN. */
+static int64_t cuda_of_module(const struct software_evidence *software)
+{
+    /* The first driver of each, from CUDA 10 on. What follows the last is not known yet. */
+    static const int64_t first_drivers[] = {410, 450, 525, 580};
+    int64_t release = text_keyed_number(software->kernel_version, "");
+    for (size_t i = 1; i < COUNT_OF(first_drivers); i++) {
+        if (release >= first_drivers[i - 1] && release < first_drivers[i])
+            return 9 + (int64_t)i;
+    }
+    return UNKNOWN;
+}
+
+/* An image brings a newer libcuda because its CUDA is newer than the node's. Where the GPU refuses
+ * that, the node's own libcuda serves only a program of its major release. */
+static bool blame_old_module(const struct software_evidence *software, struct verdict *verdict)
+{
+    const struct library_file *library = newest_library(software);
+    int64_t supported = cuda_of_module(software);
+    if (!library || !KNOWN(supported) || MAJOR(library->version) <= supported)
+        return false;
+    FIX(verdict, "Update the node's driver, or use an image for CUDA %s", supported);
+    return CONCLUDE(verdict, CAUSE_DRIVER_TOO_OLD,
+                    "driver %s supports CUDA %s, and %s needs CUDA %s", software->kernel_version,
+                    supported, text_base_name(library->path), MAJOR(library->version));
+}
+
 bool rule_driver_mismatch(const struct facts *facts, struct verdict *verdict)
 {
     const struct evidence *evidence = facts->evidence;
@@ -58,31 +98,25 @@ bool rule_driver_mismatch(const struct facts *facts, struct verdict *verdict)
         DETAIL(verdict, "this GPU does not support forward compatibility, by which libcuda may be "
                         "the newer one");
     const struct library_file *driver = software_main_file(software, LIBRARY_DRIVER);
+    bool is_from_image = code == COMPAT_NOT_SUPPORTED && is_in_compat_folder(driver);
+    if (is_from_image && blame_old_module(software, verdict))
+        return true;
     if (is_in_compat_folder(driver) || (driver && nvml_has_started(evidence)))
         FIX(verdict, "Take %s off the library path, so that the node's own libcuda is used",
             driver->path);
     else
         FIX(verdict, "Reboot, or reload the nvidia kernel modules, as the driver was updated while "
                      "they ran");
+    if (is_from_image && !(software->kernel_version[0] && newest_library(software))) {
+        verdict->likely = true;
+        FIX(verdict, "; if that is too old for the program, update the driver");
+    }
     if (differ)
         return CONCLUDE(verdict, CAUSE_DRIVER_MISMATCH,
                         "libcuda is %s, and the running kernel module is %s",
                         software->driver_version, software->kernel_version);
     return CONCLUDE(verdict, CAUSE_DRIVER_MISMATCH,
                     "libcuda and the running kernel module are of different releases");
-}
-
-/* The loaded library that is built for the newest CUDA. cuBLAS has had CUDA's major since 11. */
-static const struct library_file *newest_library(const struct software_evidence *software)
-{
-    const struct library_file *newest = NULL;
-    for (const struct library_file *at = software->files;
-         at < software->files + software->file_count; at++) {
-        if ((at->library == LIBRARY_CUDART || at->library == LIBRARY_CUBLAS) &&
-            (!newest || at->version > newest->version))
-            newest = at;
-    }
-    return newest;
 }
 
 bool rule_driver_too_old(const struct facts *facts, struct verdict *verdict)

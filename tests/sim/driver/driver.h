@@ -326,6 +326,9 @@ CUresult graph_refuse_unsafe_call(void);
       (function, gx, gy, gz, bx, by, bz, shared_bytes, OWN(stream), params, extra))
 /* clang-format on */
 
+CUresult cuStreamBeginRecaptureToGraph(CUstream stream, CUstreamCaptureMode mode, CUgraph graph,
+                                       void *callback, void *user_data);
+
 #define DECLARE_VARIANT(name, suffix, parameters, arguments) CUresult name##suffix parameters;
 PER_THREAD_VARIANTS(DECLARE_VARIANT)
 

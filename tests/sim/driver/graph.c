@@ -116,6 +116,14 @@ CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode)
     return CUDA_SUCCESS;
 }
 
+/* Of CUDA 13.3. It captures into a new graph here, and compares nothing. */
+CUresult cuStreamBeginRecaptureToGraph(CUstream stream, CUstreamCaptureMode mode, CUgraph graph,
+                                       void *callback, void *user_data)
+{
+    (void)callback, (void)user_data;
+    return graph ? cuStreamBeginCapture_v2(stream, mode) : CUDA_ERROR_INVALID_VALUE;
+}
+
 bool graph_release_joined(CUgraph graph)
 {
     bool spoiled = false;
