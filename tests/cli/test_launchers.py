@@ -4,11 +4,10 @@ import re
 import shlex
 
 import pytest
-from cluster import isolated_node, require, slurm_node, wait_until
+from cluster import MPIRUN, isolated_node, require, slurm_node, wait_until
 from harness import CUWHY, SHIM, Run, read_report
 from programs import build_program
 
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "oob_tcp_if_include", "lo"]
 WAYS = ["around", "inside", "preloaded", "preloaded inside"]
 
 

@@ -12,6 +12,7 @@ from harness import TIMEOUT_S, clean_environment, execute
 PATH = os.environ["PATH"] + ":/usr/sbin:/sbin"
 # Slurm's resolver finds no address at all while 127.0.0.1 is the only one.
 NODE_SETUP = "ip link set lo up && ip address add 127.0.0.2/8 dev lo && hostname localhost"
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "oob_tcp_if_include", "lo"]
 SLURM_CONF = """\
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
