@@ -55,6 +55,7 @@ enum cuwhy_record_type {
     CUWHY_RECORD_SIGNAL = 26,       /* tagged fields: the signal that ended the process */
     CUWHY_RECORD_WATCH = 27,        /* tagged fields: whether GPU work goes on */
     CUWHY_RECORD_THREADS = 28,      /* tagged fields: where the threads are */
+    CUWHY_RECORD_COMMUNICATOR = 29, /* tagged fields: one rank's side of an NCCL communicator */
     CUWHY_RECORD_XIDS = 31,         /* tagged fields: added by `cuwhy run`, like the reaped one */
 };
 

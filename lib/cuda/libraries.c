@@ -17,6 +17,7 @@ static const struct {
     [LIBRARY_CUBLAS] = {"cuBLAS", "cublas", CUWHY_OWNER_CUBLAS, "libcublas. libcublas-"},
     [LIBRARY_CUBLASLT] = {"cuBLASLt", "cublaslt", CUWHY_OWNER_CUBLASLT, "libcublasLt"},
     [LIBRARY_CUDNN] = {"cuDNN", "cudnn", CUWHY_OWNER_CUDNN, "libcudnn"},
+    [LIBRARY_NCCL] = {"NCCL", "nccl", CUWHY_OWNER_NCCL, "libnccl.so"},
 };
 
 enum cuwhy_owner owner_of_library(enum library library)

@@ -12,10 +12,11 @@ enum numbering {
     NUMBERING_CUBLAS,
     NUMBERING_CUDNN,
     NUMBERING_OLD_CUDNN,
+    NUMBERING_NCCL,
 };
 
-static const char prefixes[][16] = {"CUDA_ERROR_",    "cudaError",     "cudaError",
-                                    "CUBLAS_STATUS_", "CUDNN_STATUS_", "CUDNN_STATUS_"};
+static const char prefixes[][16] = {"CUDA_ERROR_",   "cudaError",     "cudaError", "CUBLAS_STATUS_",
+                                    "CUDNN_STATUS_", "CUDNN_STATUS_", "nccl"};
 
 static const struct status {
     uint16_t code;
@@ -29,6 +30,7 @@ static const struct status {
 #define CUDA(code, driver, cudart, meaning)               \
     ROW(NUMBERING_DRIVER, code, driver, STATUS_##meaning) \
     ROW(NUMBERING_CUDART, code, cudart, STATUS_##meaning)
+#include "cuda/nccl_statuses.def"
 #include "cuda/statuses.def"
 #undef CUDA
 #undef ROW
@@ -46,6 +48,8 @@ static enum numbering numbering_of(int64_t library, int64_t version, int64_t cod
     case LIBRARY_CUDNN:
         /* cuDNN 9 starts at 1001, so the code itself tells which release gave it. */
         return code < 1000 ? NUMBERING_OLD_CUDNN : NUMBERING_CUDNN;
+    case LIBRARY_NCCL:
+        return NUMBERING_NCCL;
     default:
         return NUMBERING_DRIVER;
     }

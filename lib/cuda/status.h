@@ -39,6 +39,7 @@ enum status_class {
     STATUS_MPS,          /* its server is unreachable, not ready or full */
     STATUS_NO_COMPILER,  /* the driver's own, for PTX */
     STATUS_INCOMPATIBLE, /* cuDNN can't do this with the driver or the cudart that it has */
+    STATUS_PEER,         /* another rank is gone, or out of reach */
     STATUS_CLASS_COUNT,
 };
 

@@ -97,6 +97,8 @@ static void leave_undetermined(const struct facts *facts, struct verdict *verdic
             "Check the arguments, and rerun with %s CUDNN_LOGDEST_DBG=stderr for cuDNN's own "
             "account",
             cudnn_log_setting(facts));
+    else if (evidence->call.library == LIBRARY_NCCL)
+        FIX(verdict, "Rerun with NCCL_DEBUG=INFO for NCCL's own account");
     else
         FIX(verdict, "Check the call's arguments, and what the program did just before it");
 }

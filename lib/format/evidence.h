@@ -5,6 +5,7 @@
 #ifndef LIB_FORMAT_EVIDENCE_H
 #define LIB_FORMAT_EVIDENCE_H
 
+#include "format/communicators.h"
 #include "format/pools.h"
 
 #include <stdbool.h>
@@ -39,6 +40,7 @@ enum library {
     LIBRARY_CUBLAS,
     LIBRARY_CUBLASLT,
     LIBRARY_CUDNN,
+    LIBRARY_NCCL,
     LIBRARY_COUNT,
 };
 
@@ -457,6 +459,7 @@ struct evidence {
     struct end_evidence end;
     struct exception_evidence exception;
     struct signal_evidence signal;
+    struct wait_evidence wait;
     struct workspace_evidence workspace;
     struct cache_evidence cache; /* the JIT's */
     int64_t asked_device;        /* the ordinal among the arguments */

@@ -287,6 +287,7 @@ const struct field evidence_fields[] = {
     GROUP(28, pool, pool_evidence_fields),
     GROUP(29, exception, exception_fields),
     GROUP(30, signal, signal_fields),
+    GROUP(39, wait, wait_fields),
     {0},
 };
 #undef OF

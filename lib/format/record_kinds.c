@@ -37,6 +37,7 @@ static const struct record_kind kinds[] = {
     KIND(SAMPLE,       0,              sample_fields,       THINS,      GIVES_UP,  false),
     KIND(WATCH,        0,              watch_fields,        DROPS,      TRIES,     false),
     KIND(THREADS,      0,              threads_fields,      DROPS,      GIVES_UP,  false),
+    KIND(COMMUNICATOR, 0,       communicator_record_fields, DROPS,      GIVES_UP,  false),
     KIND(LOSS,         0,              loss_fields,         COPIES,     TRIES,     false),
     KIND(POOL,         0,              pool_record_fields,  DROPS,      GIVES_UP,  false),
     KIND(EXCEPTION,    0,              exception_fields,    COPIES,     NEEDS,     false),

@@ -115,6 +115,7 @@ extern const struct field process_fields[], module_fields[], device_fields[], ch
     sample_fields[], loss_fields[];
 extern const struct field evidence_fields[], software_fields[], host_fields[], line_fields[],
     share_fields[];
+extern const struct field communicator_fields[], communicator_record_fields[], wait_fields[];
 extern const struct field exception_fields[], signal_fields[];
 extern const struct field site_fields[], holding_fields[], pool_figures_fields[],
     pool_line_fields[], growing_loop_fields[], pool_evidence_fields[], pool_sample_fields[],

@@ -12,6 +12,14 @@
 
 typedef uintptr_t word;
 
+/* x86-64 passes an ncclUniqueId on the stack, and what follows it in registers. aarch64 passes a
+ * pointer to it, in its turn. */
+#if defined(__x86_64__)
+#define ID_IS_ON_STACK true
+#else
+#define ID_IS_ON_STACK false
+#endif
+
 /* X(kind, its word in the table) */
 #define ARGUMENT_KINDS(X)                                                           \
     X(PTR, ptr)         /* opaque */                                                \
@@ -45,6 +53,13 @@ typedef uintptr_t word;
     X(FILTER, filter)                                                               \
     X(CONVOLUTION, convolution)                                                     \
     X(PLAN, plan)                                                                   \
+    X(ID, id)             /* ncclUniqueId by value */                               \
+    X(IDS, ids)           /* an array of them */                                    \
+    X(RANKS, ranks)       /* how many */                                            \
+    X(RANK, rank)         /* its own, a root or a peer */                           \
+    X(ELEMENTS, elements) /* how many */                                            \
+    X(ELEMENT, element)   /* ncclDataType_t */                                      \
+    X(REDUCTION, reduction)                                                         \
     X(FORWARD, forward) /* cuDNN's three sets of algorithms */                      \
     X(BACKDATA, backdata)                                                           \
     X(BACKFILTER, backfilter)

@@ -8,6 +8,7 @@
 #include "entry/bindings.h"
 #include "intervene/recovery.h"
 #include "ledger/ledger.h"
+#include "track/collectives.h"
 #include "track/contexts.h"
 #include "track/cudnn_state.h"
 #include "track/kernels.h"
@@ -158,6 +159,12 @@ static void end_invalid_capture(const struct call *call)
         captures_end();
 }
 
+static void begin_nccl_call(const struct call *call)
+{
+    watcher_start();
+    collectives_before(call);
+}
+
 typedef void hook(const struct call *call);
 
 /* All that a role needs around the real call. */
@@ -212,7 +219,9 @@ static const struct role_effects {
 static const struct role_effects *effects_of(const struct call *call)
 {
     const struct call_row *row = call->binding->row;
-    const struct role_effects *role = &roles[row->role];
+    static const struct role_effects nccl = {
+        0, 0, true, begin_nccl_call, collectives_after, collectives_after};
+    const struct role_effects *role = row->library == LIBRARY_NCCL ? &nccl : &roles[row->role];
     return (role->is_for_libraries ? call->outermost : row->library == LIBRARY_DRIVER) ? role
                                                                                        : NULL;
 }

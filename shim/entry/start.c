@@ -17,6 +17,7 @@
 #include "ledger/tensors.h"
 #include "trace/loss.h"
 #include "trace/writer.h"
+#include "track/collectives.h"
 #include "track/contexts.h"
 #include "track/origin.h"
 #include "track/pools.h"
@@ -54,6 +55,7 @@ static void reset_in_child(void)
     investigation_reset_in_child();
     announce_reset_in_child();
     contexts_reset_in_child();
+    collectives_reset_in_child();
     origin_reset_in_child();
     pools_reset_in_child();
     sampler_reset_in_child();

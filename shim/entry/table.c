@@ -16,7 +16,7 @@ const struct call_row call_rows[CALL_COUNT] = {
 
 const struct call_row *call_find_symbol(const char *symbol)
 {
-    if (symbol[0] != 'c' || symbol[1] != 'u')
+    if ((symbol[0] != 'c' || symbol[1] != 'u') && (symbol[0] != 'n' || symbol[1] != 'c'))
         return NULL;
     for (size_t i = 0; i < CALL_COUNT; i++) {
         if (strcmp(call_rows[i].symbol, symbol) == 0)

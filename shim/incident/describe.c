@@ -5,6 +5,7 @@
 #include "core/lock.h"
 #include "ledger/ledger.h"
 #include "stacks/stacks.h"
+#include "track/collectives.h"
 #include "track/cudnn_state.h"
 #include "track/descriptors.h"
 
@@ -35,6 +36,8 @@ static void describe_value(const struct call *call, enum argument_kind kind, wor
     switch (kind) {
     case ARGUMENT_PTR:
     case ARGUMENT_EXTENT:
+    case ARGUMENT_ID:
+    case ARGUMENT_IDS:
     case ARGUMENT_PLACEMENT:
         return;
     case ARGUMENT_OUT:
@@ -53,6 +56,10 @@ static void describe_value(const struct call *call, enum argument_kind kind, wor
                            kind == ARGUMENT_BYTE ? (uint8_t)value : (uint16_t)value);
     case ARGUMENT_INT:
     case ARGUMENT_DIM:
+    case ARGUMENT_RANK:
+    case ARGUMENT_RANKS:
+    case ARGUMENT_ELEMENT:
+    case ARGUMENT_REDUCTION:
     case ARGUMENT_DEVICE:
     case ARGUMENT_LEVELS:
         return text_append(buffer, size, "%d", (int)value);
@@ -60,6 +67,7 @@ static void describe_value(const struct call *call, enum argument_kind kind, wor
         return text_append(buffer, size, "%#x", (unsigned)value);
     case ARGUMENT_LONG:
     case ARGUMENT_ROWS:
+    case ARGUMENT_ELEMENTS:
         return text_append(buffer, size, "%" PRIdPTR, (intptr_t)value);
     case ARGUMENT_BYTES:
     case ARGUMENT_SPAN:
@@ -109,6 +117,8 @@ void describe_arguments(const struct call *call, struct evidence *evidence)
     const struct signature *signature = &call->binding->signature;
     bool has_taken_message = call->binding->row->library == LIBRARY_CUDNN &&
                              messages_take(call, evidence->message, sizeof(evidence->message));
+    if (call->binding->row->library == LIBRARY_NCCL)
+        collectives_take_message(call, evidence->message, sizeof(evidence->message));
     int64_t elements = 1;
     evidence->lacks_object = false;
     for (int position = 0; position < signature->word_count; position++) {

@@ -9,6 +9,7 @@
 #include "incident/pending.h"
 #include "incident/pool_refusal.h"
 #include "ledger/ledger.h"
+#include "track/collectives.h"
 #include "track/contexts.h"
 #include "track/device.h"
 #include "track/kernels.h"
@@ -208,10 +209,14 @@ static void note_failure(const struct call *call, const struct inner_failure *in
         volume = pool_will_tell || !pending_has(request) ? VOLUME_SILENT : VOLUME_ONE_LINE;
     if (miss == MISS_PERHAPS_PROBE || (call_tries_feature(call) && meaning == STATUS_NO_MEMORY))
         volume = VOLUME_SILENT;
+    /* Every other rank fails so when one has died. */
+    if (meaning == STATUS_PEER)
+        volume = VOLUME_ONE_LINE;
     uint32_t incident = report(&failed, volume);
     if (pool_will_tell)
         pool_refusal_note_drivers(incident);
-    if (!status_is_sticky(meaning) && inner->severity != SEVERITY_STICKY)
+    if (!status_is_sticky(meaning) && inner->severity != SEVERITY_STICKY &&
+        call->binding->row->role != ROLE_COMMUNICATOR_POLL)
         pending_add(request, incident);
 }
 
@@ -243,6 +248,10 @@ void failed_call_settle(struct call *call)
         if (inner.row && status_of_driver(inner.status) == STATUS_NO_MEMORY)
             note_refusal_inside(call, &inner);
         pending_resolve(call);
+        /* NCCL tells of a failure in the background by a call that succeeds. */
+        struct call polled = *call;
+        if ((polled.result = collectives_take_async_error(call)))
+            note_failure(&polled, &(struct inner_failure){0});
     }
     this_thread.tried_recovery = this_thread.was_turned_away = false;
     /* Our own questions to a library may have failed inside. */

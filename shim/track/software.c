@@ -79,6 +79,13 @@ static int64_t ask_version(const struct module *module, int64_t library)
         return packed ? VERSION(packed / major_unit, packed % major_unit / 100, packed % 100)
                       : UNKNOWN;
     }
+    if (library == LIBRARY_NCCL) {
+        int (*get)(int *) = module_symbol(module, "ncclGetVersion", NULL);
+        int packed = 0;
+        int64_t major_unit = get && get(&packed) == 0 && packed >= 20900 ? 10000 : 1000;
+        return packed ? VERSION(packed / major_unit, packed % major_unit / 100, packed % 100)
+                      : UNKNOWN;
+    }
     int (*get)(int, int *) =
         getters[library][0] ? module_symbol(module, getters[library], NULL) : NULL;
     int parts[3];

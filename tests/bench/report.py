@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from crafted import TORCH, Trace, opening
+from crafted_ranks import stalled_grid, stalled_pipeline
 from harness import CUWHY, MIB, Machine, execute
 from turns import show
 
@@ -93,9 +94,17 @@ def files(machine):
     compare("102 and 1,024 ranks, crafted", *folders)
 
 
+def waits(machine):
+    grids = [stalled_grid(machine.new_folder(), size, 37) for size in (410, 4096)]
+    compare("410 and 4,096 ranks in a grid that waits for one, crafted", *grids)
+    pipelines = [stalled_pipeline(machine.new_folder(), size) for size in (410, 4096)]
+    compare("410 and 4,096 ranks in one chain of waits, crafted", *pipelines)
+
+
 def report(machine):
     events(machine)
     files(machine)
+    waits(machine)
 
 
 if __name__ == "__main__":

@@ -42,6 +42,8 @@ def release_of(headers):
 def test_a_row_has_the_parameters_of_its_prototype(headers, row):
     if row.library == "DRIVER" and row.since > release_of(headers):
         pytest.skip(f"{TOOLKIT} is older than this call")
+    if row.library == "NCCL" and row.symbol not in headers.functions:
+        pytest.skip(f"{TOOLKIT} has no NCCL, or one that is older than this call")
     if row.symbol in GONE_SINCE_CUDNN_8:
         assert row.symbol not in headers.functions
     else:
@@ -81,6 +83,13 @@ def test_the_statuses_have_cudas_names_and_numbers(headers, numbering):
     assert shared == {name: theirs.get(name) for name in shared}
     unnamed = {name for name, code in theirs.items() if code not in (0, *ours)}
     assert unnamed <= {"cudaErrorApiFailureBase"}
+
+
+def test_nccls_statuses_have_its_numbers(headers):
+    ours = {name: code for code, name in our_statuses("nccl").items() if headers.declares(name)}
+    if not ours:
+        pytest.skip(f"{TOOLKIT} has no NCCL")
+    assert ours == headers.values(ours)
 
 
 @pytest.mark.parametrize("macro", ENUMS)

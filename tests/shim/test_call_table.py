@@ -18,7 +18,9 @@ PER_THREAD_FLAG = 2
 # A binding's first call takes the full wrapper, and later ones may take the fast one.
 OUTCOMES = ("ssff", "ffss")
 READ_BY_THE_SHIM = {"dims", "out", "text", "array", "array3d", "placement"}
-READ_BY_THE_SHIM |= {"layout", "tensor", "filter", "convolution", "plan"}
+READ_BY_THE_SHIM |= {"layout", "tensor", "filter", "convolution", "plan", "ids"}
+# Passed by value.
+STRUCT_WORDS = {"extent": 3, "id": 16}
 
 WAYS_TO_ALL = [("linked",), ("dlsym",)]
 WAYS_TO_THE_DRIVER = [
@@ -36,7 +38,7 @@ CASES = [
 
 def parameters(row):
     types = [
-        "struct extent" if kind == "extent" else f"uint{8 * NARROW_KINDS.get(kind, 8)}_t"
+        f"struct {kind}" if kind in STRUCT_WORDS else f"uint{8 * NARROW_KINDS.get(kind, 8)}_t"
         for kind in row.kinds
     ]
     return ", ".join(f"{each} a{position}" for position, each in enumerate(types)) or "void"
@@ -51,14 +53,14 @@ def widths(row):
         is_pitch = "rows" in row.kinds and position == 1
         if kind in READ_BY_THE_SHIM or is_pitch:
             return "m"
-        return "888" if kind == "extent" else str(NARROW_KINDS.get(kind, 8))
+        return "8" * STRUCT_WORDS[kind] if kind in STRUCT_WORDS else str(NARROW_KINDS.get(kind, 8))
 
     return [of(position, kind) for position, kind in enumerate(row.kinds)]
 
 
 def echo_function(row):
     values = [
-        f"a{at}.width, a{at}.height, a{at}.depth" if kind == "extent" else f"a{at}"
+        ", ".join(f"a{at}.words[{i}]" for i in range(STRUCT_WORDS.get(kind, 0))) or f"a{at}"
         for at, kind in enumerate(row.kinds)
     ]
     count = len("".join(widths(row)))
@@ -77,9 +79,8 @@ def caller(row, linked):
     arguments = []
     at = 0
     for kind in row.kinds:
-        extent = f"(struct extent){{v[{at}], v[{at + 1}], v[{at + 2}]}}"
-        arguments.append(extent if kind == "extent" else f"v[{at}]")
-        at += 3 if kind == "extent" else 1
+        arguments.append(f"*(struct {kind} *)&v[{at}]" if kind in STRUCT_WORDS else f"v[{at}]")
+        at += STRUCT_WORDS.get(kind, 1)
     target = row.symbol if linked else f"((__typeof__({row.symbol}) *)function)"
     return (
         f"int {row.symbol}({parameters(row)});\n"

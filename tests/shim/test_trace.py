@@ -226,7 +226,13 @@ def test_a_trace_of_every_format_version_is_kept_and_opens_whole(trace):
 
 def test_every_tag_is_in_the_written_format():
     manual = (ROOT / "docs/trace-format.md").read_text()
-    for name in ("records.c", "evidence_tags.c", "pool_tags.c", "death_tags.c"):
+    for name in (
+        "records.c",
+        "evidence_tags.c",
+        "pool_tags.c",
+        "death_tags.c",
+        "communicator_tags.c",
+    ):
         source = (ROOT / "lib/format" / name).read_text()
         for table, body in re.findall(r"field (\w+)_fields\[\] = \{(.*?)\{0\}", source, re.S):
             (row,) = re.findall(rf"^\| {table} \|(.*)", manual, re.M)

@@ -14,7 +14,7 @@ FIRST_PER_THREAD_VERSION = 7000
 # A parameter is a class and a size. These are the classes of __builtin_classify_type.
 CLASSES = {1: "integer", 2: "integer", 3: "integer", 5: "pointer", 8: "float", 12: "struct"}
 POINTER = ("pointer", 8)
-SIZE_KINDS = {"long", "bytes", "rows", "span", "workspace"}
+SIZE_KINDS = {"long", "bytes", "rows", "span", "workspace", "elements"}
 ADDRESS_KINDS = {"ptr", "subject", "buffer"}  # CUdeviceptr and some handles are integers
 
 ARRAY = {
@@ -74,6 +74,7 @@ STATUSES = {
     "old-cudart": ("cudaError", r'^STATUS\(OLD_CUDART, (\d+), "(\w+)"'),
     "cublas": ("CUBLAS_STATUS_", r'^STATUS\(CUBLAS, (\d+), "(\w+)"'),
     "cudnn": ("CUDNN_STATUS_", r'^STATUS\(CUDNN, (\d+), "(\w+)"'),
+    "nccl": ("nccl", r'^STATUS\(NCCL, (\d+), "(\w+)"'),
     "old-cudnn": ("CUDNN_STATUS_", r'^STATUS\(OLD_CUDNN, (\d+), "(\w+)"'),
 }
 
@@ -81,6 +82,8 @@ STATUSES = {
 def allowed(kind):
     if kind == "extent":
         return {("struct", 24)}
+    if kind == "id":
+        return {("struct", 128)}
     if kind in NARROW_KINDS or kind in SIZE_KINDS:
         return {("integer", NARROW_KINDS.get(kind, 8))}
     return {POINTER, ("integer", 8)} if kind in ADDRESS_KINDS else {POINTER}
@@ -96,7 +99,8 @@ def driver_prototypes():
 
 def our_statuses(numbering):
     prefix, pattern = STATUSES[numbering]
-    rows = re.findall(pattern, source_of("lib/cuda/statuses.def"), re.MULTILINE)
+    tables = source_of("lib/cuda/statuses.def") + source_of("lib/cuda/nccl_statuses.def")
+    rows = re.findall(pattern, tables, re.MULTILINE)
     return {int(code): prefix + name for code, name in rows}
 
 
@@ -113,11 +117,12 @@ class Headers:
         self.folder = folder
         self.flags = [*FLAGS, *(f"-I{each}" for each in include_folders)]
         self.includes = "".join(f"#include <{name}>\n" for name in HEADERS)
+        self.includes += "#if __has_include(<nccl.h>)\n#include <nccl.h>\n#endif\n"
         self.text = compiler("-E", "-P", "-xc", *self.flags, "-", input=self.includes)
         self.macros = compiler("-E", "-dM", "-xc", *self.flags, "-", input=self.includes)
         # Only C++ is shown the GEMMs on halves, but it has overloads and default arguments too.
         cxx = compiler("-E", "-P", "-xc++", *self.flags, "-", input="#include <cublas_v2.h>")
-        self.functions = dict(re.findall(r"\b(cu\w+)\s*\(([^()]*)\)\s*;", cxx + self.text))
+        self.functions = dict(re.findall(r"\b((?:cu|nccl)\w+)\s*\(([^()]*)\)\s*;", cxx + self.text))
         self.typedefs = dict(re.findall(r"\*\s*PFN_(\w+)\)\s*\(([^()]*)\)", self.text))
         names = {row.name for row in ROWS}
         lists = [self.functions.get(row.symbol, "") for row in ROWS]

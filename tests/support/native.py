@@ -18,11 +18,13 @@ SONAMES = {
     "CUBLAS": "libcublas.so.13",
     "CUBLASLT": "libcublasLt.so.13",
     "CUDNN": "libcudnn.so.9",
+    "NCCL": "libnccl.so.2",
 }
 # In bytes. Every other kind is a whole word.
 NARROW_KINDS = {"byte": 1, "short": 2} | dict.fromkeys(
     ("int", "dim", "flags", "device", "levels", "type", "forward", "backdata", "backfilter"), 4
 )
+NARROW_KINDS |= dict.fromkeys(("ranks", "rank", "element", "reduction"), 4)
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,7 @@ static const struct process *find_retried(const struct member *members, size_t c
 void job_judge(struct run *run)
 {
     struct member *members = list_members(run);
+    communicators_join(&run->job.communicators, run, members);
     job_give_verdict(run, members);
     job_find_groups(&run->job);
     job_find_outliers(&run->job);
@@ -113,6 +114,7 @@ bool job_has_rivals(const struct job *job)
 
 void job_free(struct job *job)
 {
+    communicators_free(&job->communicators);
     free(job->ranks);
     free(job->groups);
     free(job->grouped);

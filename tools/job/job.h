@@ -3,6 +3,7 @@
 #ifndef TOOLS_JOB_JOB_H
 #define TOOLS_JOB_JOB_H
 
+#include "job/communicators.h"
 #include "job/place.h"
 #include "model/process.h"
 
@@ -72,6 +73,8 @@ struct job {
     size_t group_count;
     struct outlier outliers[OUTLIER_LIMIT]; /* the most telling first */
     size_t outlier_count;
+
+    struct communicators communicators; /* of all the run's processes */
 
     const struct rank **grouped; /* what the groups point into */
 };

@@ -3,6 +3,7 @@
 #include "model/loader.h"
 
 #include "format/record_kinds.h"
+#include "model/memberships.h"
 #include "model/reader.h"
 #include "model/record_readers.h"
 #include "util/common.h"
@@ -139,6 +140,7 @@ static void free_shared(struct process *process)
         intern_release(process->lines[i].file);
         intern_release(process->lines[i].function);
     }
+    memberships_free(process);
     free(process->headroom);
     free(process->exception);
     free(process->xids);

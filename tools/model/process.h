@@ -131,6 +131,8 @@ struct process {
     size_t line_count;
     struct snapshot at_peak; /* each device at its own */
     struct snapshot at_end;
+    struct membership *memberships; /* by slot; see memberships.h */
+    size_t membership_count;
     struct watch_record watch; /* the latest; all UNKNOWN if the trace has none */
     uint8_t *threads;          /* threads.h is the way to read these */
     size_t threads_bytes;

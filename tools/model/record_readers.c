@@ -2,6 +2,7 @@
 
 #include "format/record_kinds.h"
 #include "model/death.h"
+#include "model/memberships.h"
 #include "model/pools.h"
 #include "util/common.h"
 #include "util/interned.h"
@@ -88,6 +89,15 @@ static void read_threads(struct replay *replay, const struct cuwhy_record *recor
     free(process->threads);
     process->threads_bytes = payload_bytes(record);
     process->threads = copy_of(record + 1, process->threads_bytes);
+}
+
+static void read_communicator(struct replay *replay, const struct cuwhy_record *record)
+{
+    static struct communicator_record read;
+    if (!record_decode(record, &read))
+        return;
+    note_time(replay->process, read.communicator.time_ns);
+    memberships_take(replay->process, &read);
 }
 
 static void keep_pool(struct encoded_pool *into, const void *data, size_t bytes,
@@ -358,6 +368,7 @@ static void (*const readers[UINT8_MAX + 1])(struct replay *, const struct cuwhy_
     [CUWHY_RECORD_SAMPLE] = read_sample,
     [CUWHY_RECORD_WATCH] = read_watch,
     [CUWHY_RECORD_THREADS] = read_threads,
+    [CUWHY_RECORD_COMMUNICATOR] = read_communicator,
     [CUWHY_RECORD_LOSS] = read_loss,
     [CUWHY_RECORD_POOL] = read_pool,
 };

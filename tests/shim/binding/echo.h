@@ -7,7 +7,11 @@
 #define ECHO_VALUE_LIMIT 32
 
 struct extent {
-    uint64_t width, height, depth;
+    uint64_t words[3];
+};
+
+struct id {
+    uint64_t words[16];
 };
 
 /* What the next call is to answer, and what the last one got. */

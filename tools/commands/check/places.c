@@ -72,7 +72,8 @@ static void add_file(struct inventory *inventory, const char *path, enum origin 
 {
     const char *name = text_base_name(path);
     int library = library_of_path(path);
-    int64_t major = KNOWN(library) ? major_of_soname(name, library) : UNKNOWN;
+    int64_t major =
+        KNOWN(library) && library != LIBRARY_NCCL ? major_of_soname(name, library) : UNKNOWN;
     char *real_path = KNOWN(major) ? realpath(path, NULL) : NULL;
     if (!real_path || is_for_another_machine(path) || is_listed(inventory, name, real_path))
         return free(real_path);

@@ -169,7 +169,7 @@ void check_print_text(const struct check *check)
         show_trial(&page, check, &check->trials[i]);
     page_title(&page, false, "Libraries");
     for (int library = 0; library < LIBRARY_COUNT; library++) {
-        if (library != LIBRARY_CUBLASLT)
+        if (library != LIBRARY_CUBLASLT && library != LIBRARY_NCCL)
             show_library(&page, &check->inventory, library);
         if (library == LIBRARY_DRIVER && check->software.cuda_version > 0)
             printout_line(&page.printout, "", "for CUDA %s",

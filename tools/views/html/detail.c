@@ -112,7 +112,7 @@ static json_t *libraries_json(const struct software_evidence *software)
                                                       : json_version(file->version),
                             json_boolean(observed), file->path);
         }
-        if (json_array_size(list) == before)
+        if (json_array_size(list) == before && (observed || library != LIBRARY_NCCL))
             add_library(list, library_name(library), json_null(), json_boolean(observed), "");
     }
     if (software->cuda_version > 0)

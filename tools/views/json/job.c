@@ -1,6 +1,8 @@
 /* Jobs and ranks in the public JSON. */
 #include "views/json/job.h"
 
+#include "views/json/communicators.h"
+
 /* clang-format off */
 
 static json_t *who_json(const struct process *process)
@@ -79,7 +81,9 @@ json_t *job_add_verdict_keys(json_t *verdict, const struct run *run)
 
 json_t *job_add_run_keys(json_t *object, const struct run *run)
 {
-    return with(object, JSON_OBJECT("job", job_json(&run->job)));
+    return with(object, JSON_OBJECT(
+        "job", job_json(&run->job),
+        "communicators", communicators_json(&run->job.communicators)));
 }
 
 json_t *job_add_process_keys(json_t *object, const struct process *process)

@@ -5,6 +5,7 @@
 
 /* Without --all, these keep the section to half a screen, whatever the job's size. */
 #define GROUPS_SHOWN 6
+#define COMMUNICATORS_SHOWN 3
 #define LIST_LENGTH 36
 #define LONGEST_LIST 200
 
@@ -81,6 +82,21 @@ static void print_outliers(struct printout *printout, const struct job *job)
     }
 }
 
+static void print_communicators(struct page *page, const struct job *job, bool everything)
+{
+    const struct communicators *communicators = &job->communicators;
+    size_t shown =
+        min_of((int64_t)communicators->count, everything ? INT64_MAX : COMMUNICATORS_SHOWN);
+    for (size_t i = 0; i < shown; i++) {
+        printout_line(&page->printout, i ? "" : "nccl", "%s",
+                      joined_tell(&communicators->all[i]).text);
+        page_flush(page);
+    }
+    if (shown < communicators->count)
+        printout_line(&page->printout, "", "%zu more communicators: --all shows them",
+                      communicators->count - shown);
+}
+
 static void print_restarts(struct printout *printout, const struct job *job)
 {
     if (job->place.restarts > 0)
@@ -129,6 +145,7 @@ void job_print_lines(struct page *page, const struct job *job, bool everything)
     printout_line(printout, "launch", "%s", job->place.name);
     print_groups(page, job, everything);
     print_outliers(printout, job);
+    print_communicators(page, job, everything);
     print_restarts(printout, job);
     if (job->other_count)
         printout_line(printout, "others",

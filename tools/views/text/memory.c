@@ -184,7 +184,7 @@ static void show_library(struct page *page, const struct software_evidence *soft
         TEXT_SET(head, "  %s", count++ ? "" : label);
         page_row(page, head, LIBRARY_INDENT, line);
     }
-    if (!count)
+    if (!count && (observed || library != LIBRARY_NCCL))
         printout_line(&page->printout, NULL, "%-9s%s", label,
                       observed ? "observed" : "not observed: not used, or linked statically");
 }
