@@ -13,7 +13,7 @@ _cuwhy_value() {
     --log) _cuwhy_offer -W 'stderr none' -f && compopt -o filenames 2>/dev/null ;;
     --dir | --debug-dir) _cuwhy_offer -d && compopt -o filenames 2>/dev/null ;;
     --headroom) _cuwhy_offer -W auto ;;
-    --format | -f) _cuwhy_offer -W 'perfetto folded' ;;
+    --format | -f) _cuwhy_offer -W 'perfetto folded prometheus' ;;
     --at) _cuwhy_offer -W 'peak failure end' ;;
     --device) _cuwhy_offer -W host ;;
     --max-trace | --gpu-memory | --wait | --spill | --timeout) compopt +o default 2>/dev/null ;;
@@ -41,7 +41,7 @@ _cuwhy() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} options start
     COMPREPLY=()
     if ((COMP_CWORD == 1)); then
-        _cuwhy_offer -W 'run report export check diff explain --help --version'
+        _cuwhy_offer -W 'run report top export check diff explain --help --version'
         return
     fi
     if [[ ${COMP_WORDS[1]} == run ]] && _cuwhy_find_command; then
@@ -59,6 +59,7 @@ _cuwhy() {
     case ${COMP_WORDS[1]} in
     run) options='--dir --log --max-trace --keep --pools --gpu-memory --retry --headroom --wait --spill' ;;
     report) options='--json --all --html --debug-dir' ;;
+    top) options='--once' ;;
     export) options='--format --output --at --device --debug-dir' ;;
     check) options='--json --timeout' ;;
     diff | explain) options='--json' ;;

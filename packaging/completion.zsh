@@ -9,7 +9,8 @@ local traces='trace or folder:_files -g "*.cuwhy(-.)"'
 _arguments "$help" '(- *)--version[show the release]' '1:command:((
     run\:"run a program, and explain its failed CUDA calls"
     report\:"summarize the traces of a run"
-    export\:"write a run for Perfetto or a flame graph"
+    top\:"show running jobs, live"
+    export\:"write a run for Perfetto, a flame graph or Prometheus"
     check\:"try CUDA, cuBLAS and cuDNN on this machine"
     diff\:"show what changed between a good run and a bad one"
     explain\:"read the log of a run that had no shim"))' '*::argument:->rest' && return
@@ -35,9 +36,12 @@ report)
         '--all[every process, incident, place and stack frame]' \
         '--html=[write one page for a browser]:file:_files' "*:$traces"
     ;;
+top)
+    _arguments -S "$help" '--once[print plain text and exit]' "*:$traces"
+    ;;
 export)
     _arguments -S "$help" "$debug" \
-        '(-f --format)'{-f+,--format=}'[what to write]:format:(perfetto folded)' \
+        '(-f --format)'{-f+,--format=}'[what to write]:format:(perfetto folded prometheus)' \
         '(-o --output)'{-o+,--output=}'[where to write]:file:_files' \
         '--at=[the moment of the folded stacks]:moment:(peak failure end)' \
         '--device=[a GPU, or host for pinned memory]:device:(host)' "*:$traces"

@@ -2,7 +2,7 @@ cuwhy-export(1)
 
 # NAME
 
-cuwhy-export - write a run for Perfetto or a flame graph
+cuwhy-export - write a run for Perfetto, a flame graph or Prometheus
 
 # SYNOPSIS
 
@@ -17,11 +17,12 @@ them. With none, it takes the latest run in *CUWHY_DIR*. It needs no GPU.
 
 *-f*, *--format* _FORMAT_
 	*perfetto*: counters and incidents, as Trace Event JSON. *folded*: stacks
-	with their bytes, for flamegraph.pl, inferno and speedscope.
+	with their bytes, for flamegraph.pl, inferno and speedscope. *prometheus*:
+	memory, incidents and hangs of the jobs that *cuwhy-top*(1) shows, as metrics.
 
 *-o*, *--output* _FILE_
-	Where to write. By default, or with -, to standard output. A trace is never
-	overwritten.
+	Where to write. By default, or with -, to standard output. A file is replaced
+	whole or not at all, and never if it is a trace.
 
 *--at* _MOMENT_
 	For folded stacks: *peak* (the default), *failure* or *end*.
@@ -42,8 +43,9 @@ them. With none, it takes the latest run in *CUWHY_DIR*. It needs no GPU.
 ```
 cuwhy export --format perfetto -o run.json
 cuwhy export --format folded --at failure -o run.folded
+cuwhy export --format prometheus -o /var/lib/node_exporter/cuwhy.prom
 ```
 
 # SEE ALSO
 
-*cuwhy*(1), *cuwhy-report*(1)
+*cuwhy*(1), *cuwhy-report*(1), *cuwhy-top*(1)

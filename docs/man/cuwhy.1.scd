@@ -26,8 +26,11 @@ machine.
 *cuwhy-report*(1)
 	Summarize the traces of a run.
 
+*cuwhy-top*(1)
+	Show running jobs, live.
+
 *cuwhy-export*(1)
-	Write a run for Perfetto or a flame graph.
+	Write a run for Perfetto, a flame graph or Prometheus.
 
 *cuwhy-check*(1)
 	Try this machine's CUDA, cuBLAS and cuDNN.

@@ -12,8 +12,8 @@ FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 60
 FUZZ_SEED ?= 1
 FUZZ_FLAGS := $(if $(FUZZ_IS_LONG),-O1,-O0) -g -fsanitize=address,undefined -fno-sanitize-recover=all
-FUZZ_OBJECTS := $(call objects,$(FUZZ_KIND),$(filter-out tools/commands/main.c tools/commands/check/%, \
-    $(TOOL_SOURCES)) $(LIB_SOURCES))
+FUZZ_OBJECTS := $(call objects,$(FUZZ_KIND),$(filter-out tools/commands/main.c tools/commands/check/% \
+    tools/commands/top/%,$(TOOL_SOURCES)) $(LIB_SOURCES))
 
 $(BUILD)/objects/$(FUZZ_KIND)/%.o: %.c
 	@mkdir -p $(@D)

@@ -4,7 +4,9 @@
 #include "commands/diff/diff.h"
 #include "util/common.h"
 #include "views/export/export.h"
+#include "views/export/prometheus.h"
 #include "views/html/html.h"
+#include "views/top/top.h"
 #include "views/views.h"
 
 #include <getopt.h>
@@ -57,6 +59,19 @@ static void render_all(const struct runs *runs)
     }
 }
 
+static void render_live(char *const *paths, size_t count)
+{
+    struct live live;
+    struct sheet sheet = {.width = 80};
+    live_open(&live, paths, count, 1);
+    top_draw_overview(&sheet, &live, (struct top_choices){ORDER_BY_GROWTH, true});
+    if (live.run_count)
+        top_draw_detail(&sheet, &live, live.runs->processes->key);
+    sheet_clear(&sheet);
+    prometheus_write(&live, stdout);
+    live_close(&live);
+}
+
 static void compare(char *good, char *bad)
 {
     optind = 0;
@@ -85,6 +100,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (runs_load(&runs, paths, count, (struct selection){0}))
         render_all(&runs);
     runs_free(&runs);
+    render_live(paths, count);
     if (count > 1)
         compare(paths[0], paths[count - 1]);
     while (count-- > 0) {

@@ -1,21 +1,28 @@
-/* cuwhy export: writes a run for Perfetto, or as folded stacks. */
+/* cuwhy export: writes a run for Perfetto or as folded stacks, or jobs as metrics. */
 #include "views/export/export.h"
 
 #include "commands/commands.h"
 #include "commands/input.h"
 #include "util/common.h"
 #include "util/output.h"
+#include "views/export/prometheus.h"
 
 #include <getopt.h>
 
+/* Enough for a sweep of short runs that all fail. */
+#define ENDED_RUNS_COUNTED 256
+
 static const char help[] =
-    "Usage: cuwhy export --format perfetto|folded [-o FILE] [OPTION...] [PATH...]\n"
+    "Usage: cuwhy export --format FORMAT [-o FILE] [OPTION...] [PATH...]\n"
     "\n"
     "Writes traces, or folders of them, for other viewers. With no PATH, it takes the\n"
     "latest run in CUWHY_DIR, which is ./cuwhy-traces by default.\n"
     "\n"
     "  -f, --format perfetto  memory counters and incidents, as Trace Event JSON\n"
     "  -f, --format folded    stacks and the bytes that they held, for flame graphs\n"
+    "  -f, --format prometheus\n"
+    "                         memory, incidents and hangs of the jobs that are\n"
+    "                         running or have just ended, as metrics\n"
     "  -o, --output FILE      by default, the standard output\n"
     "  --at MOMENT            folded: peak (the default), failure or end\n"
     "  --device DEVICE        folded: a GPU's number, or host for pinned memory;\n"
@@ -25,8 +32,16 @@ static const char help[] =
     "Examples:\n"
     "  cuwhy export --format perfetto -o run.json\n"
     "  cuwhy export --format folded | flamegraph.pl --countname bytes > peak.svg\n"
+    "  cuwhy export --format prometheus -o /var/lib/node_exporter/cuwhy.prom\n"
     "\n"
     "It exits with 0 if it could read its input and write its output, and else with 2.\n";
+
+enum format {
+    FORMAT_PERFETTO,
+    FORMAT_FOLDED,
+    FORMAT_PROMETHEUS,
+    FORMAT_COUNT,
+};
 
 struct request {
     const char *format;
@@ -65,14 +80,18 @@ static int read_options(int argc, char **argv, struct request *request)
     return GO_ON;
 }
 
-static bool read_format(const struct request *request, bool *is_folded)
+static bool read_format(const struct request *request, enum format *format)
 {
-    *is_folded = request->format && strcmp(request->format, "folded") == 0;
+    static const char *const names[FORMAT_COUNT] = {"perfetto", "folded", "prometheus"};
+    *format = 0;
+    while (request->format && *format < FORMAT_COUNT &&
+           strcmp(request->format, names[*format]) != 0)
+        ++*format;
     if (!request->format)
-        complain("choose --format perfetto or --format folded; see cuwhy export --help");
-    else if (!*is_folded && strcmp(request->format, "perfetto") != 0)
-        complain("--format is perfetto or folded, not '%s'", request->format);
-    else if (!*is_folded && (request->moment || request->device))
+        complain("choose --format perfetto, folded or prometheus; see cuwhy export --help");
+    else if (*format == FORMAT_COUNT)
+        complain("--format is perfetto, folded or prometheus, not '%s'", request->format);
+    else if (*format != FORMAT_FOLDED && (request->moment || request->device))
         complain("%s is for --format folded", request->moment ? "--at" : "--device");
     else
         return true;
@@ -106,20 +125,36 @@ static bool read_device(const char *text, int *device)
     return true;
 }
 
+static int export_metrics(const char *output, char *const *paths, size_t count)
+{
+    struct live live;
+    bool is_read = input_follow(&live, paths, count, ENDED_RUNS_COUNTED, false);
+    FILE *out = is_read ? output_open(output) : NULL;
+    if (out)
+        prometheus_write(&live, out);
+    live_close(&live);
+    return out && output_close(out) ? 0 : EXIT_BAD_INPUT;
+}
+
 int command_export(int argc, char **argv)
 {
     struct request request = {.output = "-"};
     int status = read_options(argc, argv, &request);
     if (status != GO_ON)
         return status;
-    bool is_folded;
+    enum format format;
     struct folded_choice choice = {AT_PEAK, UNKNOWN};
     struct runs runs;
-    if (!read_format(&request, &is_folded) ||
+    if (!read_format(&request, &format) ||
         (request.moment && !read_moment(request.moment, &choice.moment)) ||
         (request.device && !read_device(request.device, &choice.device)) ||
-        !output_check(request.output) || !input_load(&runs, argv + optind, argc - optind))
+        !output_check(request.output))
         return EXIT_BAD_INPUT;
+    if (format == FORMAT_PROMETHEUS)
+        return export_metrics(request.output, argv + optind, argc - optind);
+    if (!input_load(&runs, argv + optind, argc - optind))
+        return EXIT_BAD_INPUT;
+    bool is_folded = format == FORMAT_FOLDED;
     FILE *out = !is_folded || folded_check(&runs, choice) ? output_open(request.output) : NULL;
     if (out && is_folded)
         folded_write(&runs, choice, out);

@@ -16,7 +16,8 @@ static const struct command {
 } commands[] = {
     {"run", command_run, "run a program, and explain its failed CUDA calls"},
     {"report", command_report, "summarize the traces of a run"},
-    {"export", command_export, "write a run for Perfetto, or as folded stacks"},
+    {"top", command_top, "show running jobs, live"},
+    {"export", command_export, "write a run for Perfetto, a flame graph or Prometheus"},
     {"check", command_check, "try this machine's CUDA, cuBLAS and cuDNN"},
     {"diff", command_diff, "show what changed between a good run and a bad one"},
     {"explain", command_explain, "read the log of a run that had no shim"},

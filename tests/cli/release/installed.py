@@ -86,7 +86,7 @@ def test_the_tarball(unpacked, sim):
 
 def test_the_notices_cover_the_libraries_and_the_command_links_again(unpacked, sim):
     notices = unpacked / "share/doc/cuwhy"
-    for name in ("elfutils", "jansson", "zlib", "bzip2", "xz-utils"):
+    for name in ("elfutils", "jansson", "ncurses", "zlib", "bzip2", "xz-utils"):
         assert f"licenses/{name}.txt" in (notices / "NOTICE").read_text()
         assert "copyright" in (notices / f"licenses/{name}.txt").read_text().lower()
     assert "LESSER GENERAL PUBLIC LICENSE" in (notices / "licenses/LGPL-3").read_text()
