@@ -1,8 +1,11 @@
 #include "ledger/tensor_queue.h"
 
+#include "base/text.h"
 #include "ledger/tensors.h"
 
 #define QUEUE_LIMIT 128
+/* A few such can fill a card, and the GPU's work on one takes far longer than ours. */
+#define URGENT_BYTES (64 * MIB)
 
 static struct {
     uint32_t count;
@@ -74,7 +77,8 @@ struct pool *tensor_queue_add(const struct tensor_event *event, const struct ten
         entry->origin = *origin;
     else
         entry->event.bytes = -1;
-    return queue.count >= queue.limit ? enter_all_and_choose_limit() : NULL;
+    bool is_due = queue.count >= queue.limit || entry->event.bytes >= URGENT_BYTES;
+    return is_due ? enter_all_and_choose_limit() : NULL;
 }
 
 void tensor_queue_empty(void)
