@@ -48,7 +48,7 @@ static struct pool *enter(const struct queued *entry)
 }
 
 /* The count goes first, as the ledger's functions come back to empty the queue. */
-__attribute__((noinline, flatten)) static struct pool *enter_all(void)
+__attribute__((noinline)) static struct pool *enter_all(void)
 {
     struct pool *past_refusal = NULL;
     uint32_t count = queue.count;

@@ -73,12 +73,12 @@ static void run(void (*work)(void *), const void *argument)
     errno = error;
 }
 
-__attribute__((flatten)) void hook_note_made(const struct tensor_event *event)
+void hook_note_made(const struct tensor_event *event)
 {
     run(note_made, event);
 }
 
-__attribute__((flatten)) void hook_note_freed(const struct tensor_event *event)
+void hook_note_freed(const struct tensor_event *event)
 {
     run(note_freed, event);
 }
