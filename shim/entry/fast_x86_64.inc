@@ -2,7 +2,7 @@
  * entered from enter_binding, with the binding in r11 and the offset of this_thread in rax. */
 
 /* Copies the words that came on the stack, and goes to the wrapper's end if the call fails. */
-.macro CALL_REAL stacked, kernel
+.macro CALL_REAL stacked
     .set word, \stacked
     .rept \stacked
     push 8 + 8 * word(%rbp)
@@ -11,15 +11,6 @@
     call *BINDING_REAL(%r11)
     test %eax, %eax
     jnz 9f
-    .ifnb \kernel
-    mov recent_kernels(%rip), %ecx
-    inc %ecx
-    mov %ecx, recent_kernels(%rip)
-    and $RECENT_KERNEL_LIMIT - 1, %ecx
-    mov -8 * (1 + REGISTER_WORDS - \kernel)(%rbp), %rsi
-    lea recent_kernels + RECENT_KERNELS(%rip), %rdi
-    mov %rsi, (%rdi, %rcx, 8)
-    .endif
 .endm
 
 .macro RETURN
@@ -31,8 +22,7 @@
     .cfi_restore_state
 .endm
 
-/* `kernel` is the position of a launch's kernel. */
-.macro FAST stacked, kernel
+.macro FAST stacked
     .cfi_startproc
     push %rbp
     .cfi_def_cfa_offset 16
@@ -55,7 +45,7 @@
     mov %r10, %fs:THREAD_OUTER_CALLER(%rax)
     mov %r11, %fs:THREAD_OUTER(%rax)
     movb $0, %fs:THREAD_IN_DRIVER(%rax)
-    CALL_REAL \stacked, \kernel
+    CALL_REAL \stacked
     mov this_thread@gottpoff(%rip), %r10
     mov %fs:THREAD_ATTENTION(%r10), %ecx
     test %ecx, %ecx
@@ -67,7 +57,7 @@
     mov 8(%r10), %r10
     cmp %r10, %fs:THREAD_OUTER_CALLER(%rax)
     jne 1b
-    CALL_REAL \stacked, \kernel
+    CALL_REAL \stacked
     RETURN
 
 4:  mov -8(%rbp), %r11
@@ -87,16 +77,6 @@
     .type \name, %function
 \name:
 .endm
-
-.macro LAUNCH name, stacked, kernel
-    NAMED \name
-    FAST \stacked, \kernel
-    .size \name, . - \name
-.endm
-
-    LAUNCH launch, 5, 0
-    LAUNCH launch_cooperative, 4, 0
-    LAUNCH launch_configured, 0, 1
 
 /* By the number of words on the stack. */
     NAMED fast_wrappers

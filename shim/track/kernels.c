@@ -6,32 +6,45 @@
 
 #include <string.h>
 
-/* A poisoned context won't tell a function's name, so names are kept as they are looked up. Where
- * more than this many are, newer ones push out older ones. */
-#define NAME_SLOTS 2048
+/* Names lie one after another in a ring, where newer ones push out the oldest. */
+#define TEXT_BYTES (1024 * KIB)
+#define NAME_BYTES 2048
+#define NAME_SLOTS 8192
+#define PROBE_LIMIT 8
 
-struct recent_kernels recent_kernels;
-static struct {
+static char texts[TEXT_BYTES + NAME_BYTES];
+static int64_t written_bytes;
+static struct name {
     word kernel;
-    char text[120];
+    int64_t at; /* written_bytes, before it was */
 } names[NAME_SLOTS];
 
 /* Some libraries ask for a function at every launch. Each slot has the hash of a pair that was
  * named since the last unload. */
 #define PAIR_SLOTS 512
 static _Atomic uint64_t named_pairs[PAIR_SLOTS];
-static atomic_uint unloads;
+atomic_uint kernels_unloads;
 static atomic_bool nccl_has_kernels;
 
-static struct {
-    const struct call_row *row; /* NULL: there is no fault */
-    int64_t code;
-    word kernels[LINE_LIMIT];
-} first_fault;
-
-static size_t slot_of(word kernel)
+/* The kernel's own slot, or else a free one, or else the oldest. */
+static struct name *slot_of(word kernel)
 {
-    return hash_mix(0, kernel) % NAME_SLOTS;
+    struct name *oldest = NULL;
+    for (size_t probe = 0; probe < PROBE_LIMIT; probe++) {
+        struct name *name = &names[(hash_mix(0, kernel) + probe) % NAME_SLOTS];
+        if (name->kernel == kernel || !name->kernel)
+            return name;
+        oldest = oldest && oldest->at < name->at ? oldest : name;
+    }
+    return oldest;
+}
+
+/* The caller holds the lock. */
+static const char *kept_name(word kernel)
+{
+    const struct name *name = slot_of(kernel);
+    bool is_kept = name->kernel == kernel && written_bytes - name->at <= TEXT_BYTES;
+    return is_kept && kernel ? texts + name->at % TEXT_BYTES : "";
 }
 
 static bool is_nccls(const char *name)
@@ -51,85 +64,48 @@ void kernels_name(word kernel, const char *name)
     if (is_nccls(name))
         nccl_has_kernels = true;
     lock_acquire();
-    names[slot_of(kernel)].kernel = kernel;
-    TEXT_COPY(names[slot_of(kernel)].text, name);
+    if (strncmp(kept_name(kernel), name, NAME_BYTES - 1) != 0) {
+        char *text = texts + written_bytes % TEXT_BYTES;
+        text_copy(text, NAME_BYTES, name);
+        *slot_of(kernel) = (struct name){kernel, written_bytes};
+        written_bytes += (int64_t)strlen(text) + 1;
+    }
     lock_release();
 }
 
-static bool find_name(word kernel, struct line *name)
+static void find_name(word kernel, bool may_ask, char *name, size_t size)
 {
     lock_acquire();
-    bool is_kept = names[slot_of(kernel)].kernel == kernel;
-    TEXT_COPY(name->text, is_kept ? names[slot_of(kernel)].text : "");
+    text_copy(name, size, kept_name(kernel));
     lock_release();
     /* A launch takes a CUkernel too, which belongs to no context. */
     const char *asked = NULL;
-    if (!is_kept && DRIVER_CALL(cuKernelGetName, &asked, (void *)kernel) == 0 && asked)
-        TEXT_COPY(name->text, asked);
-    return name->text[0];
+    if (!name[0] && may_ask && DRIVER_CALL(cuKernelGetName, &asked, (void *)kernel) == 0 && asked)
+        text_copy(name, size, asked);
+}
+
+__attribute__((noinline)) static void copy_name(word function, word kernel)
+{
+    char name[NAME_BYTES];
+    find_name(kernel, true, name, sizeof(name));
+    kernels_name(function, name);
 }
 
 void kernels_name_after(word function, word kernel)
 {
-    uint64_t pair = hash_mix(hash_mix(unloads, function), kernel);
+    uint64_t pair = hash_mix(hash_mix(kernels_unloads, function), kernel);
     _Atomic uint64_t *slot = &named_pairs[pair % PAIR_SLOTS];
     if (!function || atomic_load_explicit(slot, memory_order_relaxed) == pair)
         return;
     *slot = pair;
-    struct line name;
-    if (find_name(kernel, &name))
-        kernels_name(function, name.text);
+    copy_name(function, kernel);
 }
 
-void kernels_forget(void)
+void kernels_name_launch(const struct launch *launch, bool may_ask, char *name, size_t size)
 {
-    unloads++;
-    lock_acquire();
-    for (int i = 0; i < LINE_LIMIT; i++)
-        recent_kernels.kernels[i] = first_fault.kernels[i] = 0;
-    lock_release();
-}
-
-void kernels_note_fault(const struct call_row *row, int status)
-{
-    lock_acquire();
-    if (!first_fault.row) {
-        first_fault.row = row;
-        first_fault.code = row->library == LIBRARY_DRIVER ? status : UNKNOWN;
-        unsigned count = recent_kernels.count;
-        for (unsigned i = 0; i < LINE_LIMIT; i++)
-            first_fault.kernels[i] = recent_kernels.kernels[(count - i) % LINE_LIMIT];
-    }
-    lock_release();
-}
-
-bool kernels_have_faulted(void)
-{
-    lock_acquire();
-    bool faulted = first_fault.row;
-    lock_release();
-    return faulted;
-}
-
-void kernels_clear_fault(void)
-{
-    lock_acquire();
-    first_fault.row = NULL;
-    lock_release();
-}
-
-void kernels_describe_fault(struct fault_evidence *fault)
-{
-    lock_acquire();
-    __typeof__(first_fault) first = first_fault;
-    lock_release();
-    if (!first.row)
-        return;
-    TEXT_COPY(fault->first_call, first.row->name);
-    fault->code = first.code;
-    for (int i = 0; i < LINE_LIMIT && first.kernels[i]; i++) {
-        struct line *name = &fault->kernels[fault->kernel_count++];
-        if (!find_name(first.kernels[i], name))
-            TEXT_COPY(name->text, "(one whose name is not known)");
-    }
+    if (launch->kind == LAUNCH_KERNEL)
+        find_name(launch->subject, may_ask && launch->unloads == (uint8_t)kernels_unloads, name,
+                  size);
+    else
+        text_copy(name, size, ((const struct call_row *)launch->subject)->name);
 }

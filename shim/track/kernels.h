@@ -1,24 +1,9 @@
-/* The last kernels launched, and the first call that saw a fault on the device. */
+/* The names of kernels. A poisoned context won't tell them, so they are kept as they are looked up.
+ * Called without the shim's lock, which most of these take. */
 #ifndef SHIM_TRACK_KERNELS_H
 #define SHIM_TRACK_KERNELS_H
 
-#include "core/arguments.h"
-
-#include <stdatomic.h>
-
-extern struct recent_kernels {
-    atomic_uint count;
-    atomic_uintptr_t kernels[LINE_LIMIT];
-} recent_kernels;
-
-/* On every launch, so without a locked instruction: threads that race may drop a name. */
-static inline void kernels_note(word kernel)
-{
-    unsigned count = atomic_load_explicit(&recent_kernels.count, memory_order_relaxed) + 1;
-    atomic_store_explicit(&recent_kernels.count, count, memory_order_relaxed);
-    atomic_store_explicit(&recent_kernels.kernels[count % LINE_LIMIT], kernel,
-                          memory_order_relaxed);
-}
+#include "track/streams.h"
 
 /* What it means that a kernel has no binary for this GPU. NCCL starts by looking up all of its
  * kernels, some of which are only for newer GPUs. */
@@ -30,14 +15,14 @@ enum kernel_miss {
 
 enum kernel_miss kernels_judge_miss(const char *name);
 
-/* The rest take the shim's lock. */
 void kernels_name(word kernel, const char *name);
 void kernels_name_after(word function, word kernel);
-/* Before a module or a context goes: asking for a dead kernel's name could crash. */
-void kernels_forget(void);
-void kernels_note_fault(const struct call_row *row, int status); /* only the first counts */
-bool kernels_have_faulted(void);
-void kernels_clear_fault(void);
-void kernels_describe_fault(struct fault_evidence *fault);
+
+/* Counts the times that a module or a context went: asking for a dead kernel's name could crash. */
+extern atomic_uint kernels_unloads HIDDEN;
+
+/* A kernel's symbol, or the name of the driver's call; empty if it is not known. Only with
+ * `may_ask` does this call the driver. */
+void kernels_name_launch(const struct launch *launch, bool may_ask, char *name, size_t size);
 
 #endif

@@ -1,0 +1,342 @@
+#include "track/launches.h"
+
+#include "base/sys.h"
+#include "base/text.h"
+#include "core/captures.h"
+#include "core/driver.h"
+#include "core/keep_errno.h"
+#include "core/process.h"
+#include "cuda/abi.h"
+#include "cuda/status.h"
+#include "stacks/launch_site.h"
+#include "track/kernels.h"
+
+#define RELAXED(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
+#define STORE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
+
+/* By default a mark follows at most this many launches. */
+#define MARK_GAP 16
+/* Further marks go where the user's line changes, before an event is recorded, which is how a
+ * side stream's work ends, or before a wait. A mark takes about 2 µs, so each must be earned by
+ * this much time. */
+#define LINE_MARK_NS (8 * MILLISECOND_NS)
+#define TAIL_MARK_NS (2 * MILLISECOND_NS)
+/* While the host is this far ahead it has time to spare, and only the GPU pays. */
+#define FAR_AHEAD 32
+#define FAR_AHEAD_LINE_MARK_NS MILLISECOND_NS
+#define SAVINGS_NS (256 * MILLISECOND_NS)
+
+#define TICKET_STREAM_BITS 8
+
+static _Atomic uint64_t unrecorded_count;
+
+/* ---- Marks */
+
+/* A mark is queued only next to a call of this thread's on the same stream. There it orders nothing
+ * that the call does not, and no other thread may have destroyed the stream or begun to capture it.
+ */
+__attribute__((noinline)) static bool mark(struct stream *stream, word handle)
+{
+    uint64_t address = stream->mark_address;
+    /* One at a time, or a lower number could overwrite a higher one. */
+    if (!address || process_settings()->marks == MARKS_NONE || captures_active() ||
+        atomic_exchange(&stream->is_marking, true))
+        return false;
+    KEEP_ERRNO;
+    uint64_t number = stream->issued;
+    int status = DRIVER_CALL(cuStreamWriteValue32_v2, (void *)handle, address, (uint32_t)number, 0);
+    if (status == DRIVER_MISSING)
+        status = DRIVER_CALL(cuStreamWriteValue32, (void *)handle, address, (uint32_t)number, 0);
+    if (status == 0)
+        stream->marked = stream->covered = number;
+    else if (!captures_active())
+        stream->mark_address = 0;
+    atomic_store_explicit(&stream->is_marking, false, memory_order_release);
+    return status == 0;
+}
+
+static uint64_t unmarked_count(const struct stream *stream)
+{
+    return RELAXED(stream->issued) - RELAXED(stream->covered);
+}
+
+/* Threads that race here may get a mark too many. */
+static bool can_afford(_Atomic int64_t *spent_until_ns, int64_t price_ns)
+{
+    int64_t now_ns = sys_now_ns();
+    int64_t until_ns = max_of(RELAXED(*spent_until_ns), now_ns - SAVINGS_NS) + price_ns;
+    if (until_ns <= now_ns)
+        STORE(*spent_until_ns, until_ns);
+    return until_ns <= now_ns;
+}
+
+/* A mark before such a kernel does no harm, but keeps it from starting early. */
+static bool overlaps_previous(const struct launch_config *config)
+{
+    for (unsigned i = 0; config && config->attributes && i < config->attribute_count; i++) {
+        if (config->attributes[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+            return true;
+    }
+    return false;
+}
+
+__attribute__((noinline)) static void mark_new_line(struct stream *stream, word handle,
+                                                    const struct launch_config *config)
+{
+    static _Atomic int64_t spent_until_ns;
+    /* After a refusal the clock is left alone until the next mark. */
+    uint64_t covered = RELAXED(stream->covered) + 1;
+    if (!RELAXED(stream->mark_address) || RELAXED(stream->thrifty_at) == covered ||
+        process_settings()->marks == MARKS_NONE || overlaps_previous(config))
+        return;
+    bool is_far_ahead = stream->issued - streams_finished(stream) > FAR_AHEAD + MARK_GAP;
+    if (can_afford(&spent_until_ns, is_far_ahead ? FAR_AHEAD_LINE_MARK_NS : LINE_MARK_NS))
+        mark(stream, handle);
+    else
+        STORE(stream->thrifty_at, covered);
+}
+
+__attribute__((noinline)) static void mark_tail(struct stream *stream, word handle)
+{
+    static _Atomic int64_t spent_until_ns;
+    if (RELAXED(stream->mark_address) && unmarked_count(stream) &&
+        process_settings()->marks != MARKS_NONE && can_afford(&spent_until_ns, TAIL_MARK_NS))
+        mark(stream, handle);
+}
+
+/* ---- Calls */
+
+static inline struct stream_key key_of(word handle)
+{
+    if (handle > STREAM_PER_THREAD)
+        return (struct stream_key){.handle = handle};
+    void *context = NULL;
+    RELAXED(driver_current_context)(&context);
+    return (struct stream_key){handle, (word)context,
+                               handle == STREAM_PER_THREAD ? thread_serial() : 0};
+}
+
+static inline enum launch_kind kind_of(enum call_role role)
+{
+    switch (role) {
+    case ROLE_LAUNCH:
+        return LAUNCH_KERNEL;
+    case ROLE_GRAPH_LAUNCH:
+        return LAUNCH_GRAPH;
+    case ROLE_COPY:
+        return LAUNCH_COPY;
+    case ROLE_STREAM_WAIT:
+        return LAUNCH_WAIT;
+    default:
+        return LAUNCH_NONE;
+    }
+}
+
+static inline bool may_block(enum call_role role)
+{
+    return role == ROLE_COPY || role == ROLE_BLOCKING_READ || role == ROLE_STREAM_SYNCHRONIZE;
+}
+
+__attribute__((always_inline)) inline struct launch_under_way
+launches_of_call(const struct call *call)
+{
+    const struct launch_config *config = (const void *)call_argument(call, ARGUMENT_CONFIG);
+    struct launch_under_way launch =
+        launches_of_kernel(call->binding, call_argument(call, ARGUMENT_KERNEL),
+                           config ? (word)config->stream : call_argument(call, ARGUMENT_STREAM));
+    launch.config = config;
+    launch.role = call->binding->row->role;
+    /* A read of nothing waits for nothing. */
+    if (launch.role == ROLE_BLOCKING_READ && !call_argument(call, ARGUMENT_SPAN))
+        launch.role = ROLE_EVENT_RECORD;
+    if (launch.role != ROLE_LAUNCH)
+        launch.subject = (word)call->binding->row;
+    return launch;
+}
+
+struct stream *launches_stream_of(const struct call *call)
+{
+    return call_is_on_stream(call->binding->row)
+               ? streams_find(key_of(launches_of_call(call).handle))
+               : NULL;
+}
+
+__attribute__((always_inline)) inline void launches_before(struct launch_under_way *launch)
+{
+    struct launch_site site = {0};
+    if (kind_of(launch->role))
+        site = launch_site_find(launch->subject);
+    launch->stack = site.stack;
+    struct stream *stream = launch->stream = streams_find(key_of(launch->handle));
+    if (!stream)
+        return;
+    if (!kind_of(launch->role)) {
+        mark_tail(stream, launch->handle);
+    } else if (unmarked_count(stream) >= MARK_GAP) {
+        mark(stream, launch->handle);
+        STORE(stream->last_line, site.line);
+    } else if (site.line != RELAXED(stream->last_line)) {
+        if (unmarked_count(stream))
+            mark_new_line(stream, launch->handle, launch->config);
+        STORE(stream->last_line, site.line);
+    }
+    launch->marked = atomic_load_explicit(&stream->marked, memory_order_acquire);
+    if (may_block(launch->role)) {
+        launch->issued = stream->issued;
+        STORE(stream->is_awaited, true);
+    }
+}
+
+/* A launch gets its number once it is queued, so a mark follows all that have a number, whichever
+ * thread made them. */
+static inline uint64_t record(struct stream *stream, struct launch launch)
+{
+    uint64_t number = atomic_fetch_add(&stream->issued, 1) + 1;
+    struct launch *slot = &stream->ring[number % RING_LAUNCHES];
+    *slot = launch;
+    __atomic_store_n(&slot->number, (uint32_t)number, __ATOMIC_RELEASE);
+    return number;
+}
+
+static inline struct launch launch_of(struct launch_under_way launch)
+{
+    return (struct launch){.subject = launch.subject,
+                           .marked = (uint32_t)launch.marked,
+                           .call = launch_call_offset(this_thread.outer->row),
+                           .stack = launch.stack,
+                           .unloads = RELAXED(kernels_unloads),
+                           .kind = kind_of(launch.role)};
+}
+
+__attribute__((noinline)) static bool is_captured(word handle)
+{
+    KEEP_ERRNO;
+    int status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return DRIVER_CALL(cuStreamIsCapturing, (void *)handle, &status) != 0 ||
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+__attribute__((noinline)) static void note_refusal(const struct stream *stream, int status,
+                                                   struct launch launch)
+{
+    KEEP_ERRNO;
+    struct context *context = stream ? stream->context : streams_current_context();
+    if (context && status_is_sticky(status_of_driver(status)) && !context->first_to_see_fault &&
+        !context->refused.kind) {
+        context->refused = launch;
+        context->refused_on = stream;
+    }
+}
+
+__attribute__((noinline)) static struct stream *add_stream(word handle)
+{
+    KEEP_ERRNO;
+    struct stream *stream = streams_add(key_of(handle));
+    unrecorded_count += !stream;
+    return stream;
+}
+
+__attribute__((always_inline)) inline void launches_after(const struct launch_under_way *launch,
+                                                          int status)
+{
+    struct stream *stream = launch->stream;
+    if (stream && may_block(launch->role))
+        STORE(stream->is_awaited, false);
+    if (status != 0) {
+        if (launch->role == ROLE_LAUNCH || launch->role == ROLE_GRAPH_LAUNCH)
+            note_refusal(stream, status, launch_of(*launch));
+        return;
+    }
+    if (!kind_of(launch->role)) {
+        if (stream && may_block(launch->role))
+            streams_note_finished(stream, launch->issued);
+        return;
+    }
+    if (__builtin_expect(captures_active(), 0) && is_captured(launch->handle))
+        return;
+    struct launch_under_way made = *launch;
+    if (__builtin_expect(!stream, 0)) {
+        if (!(stream = add_stream(launch->handle)))
+            return;
+        made.marked = streams_finished(stream);
+    }
+    record(stream, launch_of(made));
+    if (process_settings()->marks == MARKS_ALL)
+        mark(stream, launch->handle);
+}
+
+/* ---- Queries */
+
+uint64_t launches_count(void)
+{
+    uint64_t count = unrecorded_count;
+    for (size_t i = 0; i < stream_count; i++)
+        count += streams[i].issued;
+    return count;
+}
+
+uint64_t launches_finished_count(void)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < stream_count; i++)
+        count += streams_finished(&streams[i]);
+    return count;
+}
+
+bool launches_progress(size_t index, struct stream_progress *progress)
+{
+    const struct stream *stream = &streams[index];
+    const struct context *context = stream->context;
+    if (!context)
+        return false;
+    uint64_t marked = stream->marked;
+    progress->device = context->device;
+    progress->finished = streams_finished(stream);
+    progress->issued = stream->issued;
+    progress->has_pending_mark = progress->finished < marked;
+    progress->is_awaited = stream->is_awaited;
+    progress->is_context_awaited = context->is_awaited;
+    return true;
+}
+
+bool launches_next_unfinished(size_t index, uint64_t *number, struct launch *launch)
+{
+    const struct stream *stream = &streams[index];
+    uint64_t finished = streams_finished(stream);
+    uint64_t issued = stream->issued;
+    *number = max_of(max_of((int64_t)*number, (int64_t)finished), (int64_t)issued - RING_LAUNCHES);
+    while (*number < issued) {
+        const struct launch *slot = &stream->ring[++*number % RING_LAUNCHES];
+        if (__atomic_load_n(&slot->number, __ATOMIC_ACQUIRE) != (uint32_t)*number)
+            continue;
+        *launch = *slot;
+        atomic_thread_fence(memory_order_acquire);
+        /* Marks that were refused long ago are too far back for 32 bits, and hold nothing up. */
+        bool is_behind_mark =
+            stream->marked > finished && (int32_t)(launch->marked - (uint32_t)finished) > 0;
+        if (slot->number == (uint32_t)*number && launch->kind && !is_behind_mark)
+            return true;
+    }
+    return false;
+}
+
+/* ---- Tickets */
+
+uint64_t launches_take_ticket(word handle)
+{
+    if (captures_active() || process_settings()->marks == MARKS_NONE)
+        return 0;
+    struct stream_key key = key_of(handle ? handle : STREAM_LEGACY);
+    struct stream *stream = streams_find(key);
+    stream = stream ? stream : streams_add(key);
+    if (!stream || !stream->mark_address)
+        return 0;
+    /* The library may have queued its work in a way that we don't see. */
+    uint64_t number = record(stream, (struct launch){.kind = LAUNCH_NONE});
+    return mark(stream, key.handle) ? number << TICKET_STREAM_BITS | (stream - streams) : 0;
+}
+
+bool launches_ticket_has_passed(uint64_t ticket)
+{
+    return streams_finished(&streams[ticket % STREAM_LIMIT]) >= ticket >> TICKET_STREAM_BITS;
+}

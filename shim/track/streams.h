@@ -1,0 +1,124 @@
+/* The tables behind track/launches.h: contexts, each with a page that the GPU writes its marks to,
+ * and streams, each with a ring of its latest launches. Called without the shim's lock, which
+ * guards only the taking and leaving of slots. A slot's memory is always readable, and its counts
+ * never go back, so any thread may look at one at any time. */
+#ifndef SHIM_TRACK_STREAMS_H
+#define SHIM_TRACK_STREAMS_H
+
+#include "core/arguments.h"
+
+#include <stdatomic.h>
+
+enum {
+    CONTEXT_LIMIT = 32,
+    STREAM_LIMIT = 64,
+    RING_LAUNCHES = 2048, /* twice what the driver lets the host run ahead */
+};
+
+enum launch_kind {
+    LAUNCH_NONE, /* it only has a number, for a ticket */
+    LAUNCH_KERNEL,
+    LAUNCH_GRAPH,
+    LAUNCH_COPY, /* or a fill */
+    LAUNCH_WAIT, /* for an event, a value, a semaphore or a function of the host's */
+};
+
+struct launch {
+    word subject;    /* a kernel's handle; of other kinds, the driver call's row */
+    uint32_t number; /* these two are the low halves of the stream's counts */
+    uint32_t marked; /* the last mark that is certain to precede it */
+    int32_t call;    /* see launch_call() */
+    uint16_t stack;
+    uint8_t unloads; /* kernels_unloads, as it was */
+    uint8_t kind;
+};
+
+struct context {
+    _Atomic word handle; /* 0: a free slot */
+    int device;
+    bool is_primary;
+    atomic_bool is_awaited;
+    atomic_bool lacks_streams; /* some found no slot */
+    uint64_t page_address;     /* for the GPU; 0 if it takes no marks */
+    const struct call_row *first_to_see_fault;
+    int64_t fault_code;
+    uint64_t last_witness; /* the thread whose failure has met the fault, until that is described */
+    /* The first launch that gave the fault's status. It may have run, if launches block. */
+    struct launch refused;
+    const struct stream *refused_on;
+};
+
+/* A default stream's handle means another stream in each context, or on each thread. */
+struct stream_key {
+    word handle;
+    word context;    /* 0 for a stream that the program made */
+    uint64_t thread; /* 0 but for a per-thread default stream */
+};
+
+struct stream {
+    _Alignas(64) struct stream_key key; /* its handle is 0 once it is destroyed */
+    struct context *_Atomic context;    /* NULL: a free slot */
+    word context_handle;                /* a green context's differs from its parent's */
+    _Atomic uint64_t issued;
+    _Atomic uint64_t marked; /* the number that the last queued mark will write */
+    _Atomic uint64_t synchronized;
+    _Atomic uint64_t covered;      /* about the greater of those two */
+    _Atomic uint64_t thrifty_at;   /* one more than that, when a mark could not be afforded */
+    _Atomic uint64_t mark_address; /* for the GPU; 0 if it takes no marks */
+    atomic_uint *_Atomic mark;     /* the same word for us, or NULL */
+    atomic_bool is_marking;
+    atomic_bool is_awaited;
+    _Atomic uint16_t last_line;
+    /* The thread that synchronizes the context, and what had been issued when it began. */
+    uint64_t synchronizer;
+    uint64_t synchronizing;
+    struct launch *ring;
+};
+
+#define HIDDEN __attribute__((visibility("hidden")))
+extern struct stream streams[STREAM_LIMIT] HIDDEN;
+extern struct context stream_contexts[CONTEXT_LIMIT] HIDDEN;
+extern atomic_size_t stream_count HIDDEN; /* no slot beyond these was ever used */
+
+/* The outermost wrapped call around a launch. An offset takes half the room of a pointer. */
+static inline const struct call_row *launch_call(const struct launch *launch)
+{
+    return (const struct call_row *)((uintptr_t)streams + launch->call);
+}
+
+static inline int32_t launch_call_offset(const struct call_row *row)
+{
+    return (int32_t)((uintptr_t)row - (uintptr_t)streams);
+}
+
+static inline struct stream *streams_find(struct stream_key key)
+{
+    struct stream *end = streams + atomic_load_explicit(&stream_count, memory_order_acquire);
+    for (struct stream *stream = streams; stream < end; stream++) {
+        if (stream->key.handle == key.handle && stream->key.context == key.context &&
+            stream->key.thread == key.thread)
+            return stream;
+    }
+    return NULL;
+}
+
+/* Only for a handle that the driver has just accepted. NULL if there is no room. */
+struct stream *streams_add(struct stream_key key);
+void streams_destroy(word handle);
+uint64_t streams_finished(const struct stream *stream);
+void streams_note_finished(struct stream *stream, uint64_t number);
+
+/* Just after it was made, when mapping its page can wait for no work. */
+void streams_add_context(word handle, int device, bool is_primary);
+/* Before a reset, after which its page is no longer mapped. */
+void streams_stop_marks(int device);
+void streams_drop_context(word handle);
+/* The current one's, or for a green context its parent's. NULL if there is none. */
+struct context *streams_current_context(void);
+struct context *streams_only_context(void); /* NULL if there are several */
+/* Around a synchronization of a context, which proves that all before it has finished. */
+void streams_await_context(word handle);
+void streams_end_await(word handle, bool has_succeeded);
+void streams_reset_in_child(void);
+
+#endif
