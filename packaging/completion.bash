@@ -10,6 +10,7 @@ _cuwhy_offer() {
 _cuwhy_value() {
     case $1 in
     --keep) _cuwhy_offer -W 'all failed' ;;
+    --marks) _cuwhy_offer -W 'none some all' ;;
     --log) _cuwhy_offer -W 'stderr none' -f && compopt -o filenames 2>/dev/null ;;
     --dir | --debug-dir) _cuwhy_offer -d && compopt -o filenames 2>/dev/null ;;
     --headroom) _cuwhy_offer -W auto ;;
@@ -57,7 +58,7 @@ _cuwhy() {
     [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
     _cuwhy_value "$previous" && return
     case ${COMP_WORDS[1]} in
-    run) options='--dir --log --max-trace --keep --pools --gpu-memory --retry --headroom --wait --spill' ;;
+    run) options='--dir --log --max-trace --keep --pools --marks --gpu-memory --retry --headroom --wait --spill' ;;
     report) options='--json --all --html --debug-dir' ;;
     top) options='--once' ;;
     export) options='--format --output --at --device --debug-dir' ;;

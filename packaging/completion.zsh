@@ -24,6 +24,7 @@ run)
         '--max-trace=[the most that one trace may take]:size:' \
         '--keep=[the traces to keep]:which:(all failed)' \
         '--pools=-[look inside the pools of frameworks]::switch:(0 1)' \
+        '--marks=[how closely to follow the GPU]:which:(none some all)' \
         '--retry[when memory is refused, free caches and try again]' \
         '--headroom=[what the pool of TensorFlow or XLA must leave free]:size:(auto)' \
         '--wait=[how long to wait for the memory of another process]:time:' \

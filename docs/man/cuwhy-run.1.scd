@@ -44,6 +44,9 @@ Each option sets the variable beside it, which also works with plain
 *--gpu-memory* _SIZE_, *CUWHY_GPU_MEMORY*
 	Pretend that each GPU is this small, for the whole run. Default: real.
 
+*--marks* _WHICH_, *CUWHY_MARKS*
+	How closely to follow the GPU, to name a faulty launch: *none*, *some* or *all*. Default: some.
+
 *--retry*, *CUWHY_RETRY*
 	With 1, when memory is refused, free caches and try again. Default: 0.
 

@@ -18,6 +18,8 @@ const struct setting setting_table[SETTING_COUNT] = {
      AT(keep_only_failed), 0},
     {"CUWHY_POOLS", "pools", "", "1", "look inside frameworks' pools; --pools=0 turns that off",
      SETTING_SWITCH, AT(pools), 0},
+    {"CUWHY_MARKS", "marks", "WHICH", "some", "how closely to follow the GPU: none, some or all",
+     SETTING_MARKS, AT(marks), 0},
     /* Less would not hold a context: a number of GiB was meant. */
     {GPU_MEMORY_VARIABLE, "gpu-memory", "SIZE", "real", "pretend that each GPU is this small",
      SETTING_SIZE, AT(gpu_memory_bytes), 64 * MIB},
@@ -125,6 +127,19 @@ static const char *parse_choice(const char *value, const char *no, const char *y
     return NULL;
 }
 
+static const char *parse_marks(const char *value, enum marks *into)
+{
+    static const char words[][20] = {
+        [MARKS_NONE] = " none 0 off no ", [MARKS_SOME] = " some ", [MARKS_ALL] = " all "};
+    for (size_t i = 0; !strchr(value, ' ') && i < COUNT_OF(words); i++) {
+        if (is_listed(words[i], value, strlen(value))) {
+            *into = i;
+            return NULL;
+        }
+    }
+    return "none, some or all";
+}
+
 /* A shell leaves the ~ alone in --dir=~/x and in quotes, and a Dockerfile or a unit always does. */
 static const char *parse_path(const char *value, char *into)
 {
@@ -206,6 +221,8 @@ const char *setting_parse(const struct setting *setting, const char *value, stru
         if (number < 0)
             return "a time, such as 90s or 10m";
         break;
+    case SETTING_MARKS:
+        return parse_marks(value, member);
     case SETTING_SWITCH:
         return parse_choice(value, " 0 no off false ", " 1 yes on true ", member, "1 or 0");
     default:

@@ -14,12 +14,19 @@
 
 #define GPU_MEMORY_VARIABLE "CUWHY_GPU_MEMORY"
 
+enum marks {
+    MARKS_NONE,
+    MARKS_SOME,
+    MARKS_ALL,
+};
+
 struct settings {
     char dir[PATH_MAX];
     char log[PATH_MAX]; /* "stderr", "stdout", "none" or a path */
     int64_t max_trace_bytes;
     bool keep_only_failed;
     bool pools;
+    enum marks marks;
     int64_t gpu_memory_bytes; /* -1: the card's own size */
     bool retry;
     int64_t headroom_bytes; /* -1: chosen by the shim */
@@ -34,6 +41,7 @@ enum setting_type {
     SETTING_TIME,
     SETTING_SWITCH,
     SETTING_KEEP,
+    SETTING_MARKS,
 };
 
 struct setting {
@@ -49,8 +57,8 @@ struct setting {
 
 enum {
     SETTING_DIR = 0,
-    SETTING_RETRY = 6, /* those after it are ways of recovery, and need it */
-    SETTING_COUNT = 10
+    SETTING_RETRY = 7, /* those after it are ways of recovery, and need it */
+    SETTING_COUNT = 11
 };
 extern const struct setting setting_table[SETTING_COUNT];
 

@@ -26,6 +26,8 @@ enum {
     CU_DEVICE_ATTRIBUTE_MPS_ENABLED = 133,
     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
+    CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION = 6,
+    CU_MEMHOSTREGISTER_DEVICEMAP = 2,
     CU_MEMHOSTALLOC_PORTABLE = 1,
     CU_MEMHOSTALLOC_DEVICEMAP = 2,
     CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR = 39,
@@ -45,6 +47,21 @@ enum {
     CUDNN_DIM_MAX = 8,
     CUDNN_TYPE_INT64 = 3,
     CUDNN_TYPE_CHAR = 24,
+};
+
+#define STREAM_LEGACY 1
+#define STREAM_PER_THREAD 2
+
+struct launch_attribute { /* CUlaunchAttribute */
+    int id;
+    _Alignas(8) char value[64];
+};
+
+struct launch_config { /* CUlaunchConfig */
+    unsigned shape[7];
+    void *stream;
+    const struct launch_attribute *attributes;
+    unsigned attribute_count;
 };
 
 struct array_format {

@@ -44,6 +44,7 @@ typedef uintptr_t word;
     X(ARRAY3D, array3d)     /* CUDA_ARRAY3D_DESCRIPTOR */                           \
     X(LEVELS, levels)       /* of a mipmap */                                       \
     X(PLACEMENT, placement) /* CUmemAllocationProp */                               \
+    X(CONFIG, config)       /* CUlaunchConfig */                                    \
     X(EXTENT, extent)       /* cudaExtent by value: three words on the stack */     \
     X(TYPE, type)           /* cudaDataType */                                      \
     X(LAYOUT, layout)       /* cuBLASLt's matrix layout */                          \

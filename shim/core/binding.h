@@ -16,6 +16,7 @@ struct binding {
     uint64_t module_identity;
     uint32_t attention_mask; /* the reasons for attention that concern this call */
     struct signature signature;
+    uint8_t default_stream; /* what a stream of 0 means to it */
 };
 
 #endif

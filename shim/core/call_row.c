@@ -28,6 +28,14 @@ bool call_is_frequent(const struct call_row *row)
             (row->role == ROLE_KERNEL_LOOKUP && strcmp(row->name, "cuKernelGetFunction") == 0));
 }
 
+bool call_is_on_stream(const struct call_row *row)
+{
+    return row->library == LIBRARY_DRIVER &&
+           (row->role == ROLE_LAUNCH || row->role == ROLE_GRAPH_LAUNCH || row->role == ROLE_COPY ||
+            row->role == ROLE_BLOCKING_READ || row->role == ROLE_EVENT_RECORD ||
+            row->role == ROLE_STREAM_WAIT || row->role == ROLE_STREAM_SYNCHRONIZE);
+}
+
 bool call_is_fast(const struct call_row *row)
 {
     return roles[row->role].path == FAST || row->library == LIBRARY_CUDART || call_is_frequent(row);

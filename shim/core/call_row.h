@@ -44,6 +44,14 @@
     X(KERNEL_LOOKUP, PURPOSE_LOOKUP, FULL)          \
     X(UNLOAD, PURPOSE_CLEANUP, FULL)                \
     X(LAUNCH, PURPOSE_LAUNCH, FAST)                 \
+    X(GRAPH_LAUNCH, PURPOSE_COMPUTE, FAST)          \
+    X(COPY, PURPOSE_TRANSFER, FAST)                 \
+    X(BLOCKING_READ, PURPOSE_TRANSFER, FAST)        \
+    X(EVENT_RECORD, PURPOSE_OTHER, FAST)            \
+    X(STREAM_WAIT, PURPOSE_OTHER, FAST)             \
+    X(STREAM_DESTROY, PURPOSE_CLEANUP, FULL)        \
+    X(STREAM_SYNCHRONIZE, PURPOSE_TRANSFER, FULL)   \
+    X(CONTEXT_SYNCHRONIZE, PURPOSE_TRANSFER, FULL)  \
     X(CAPTURE_BEGIN, PURPOSE_OTHER, FULL)           \
     X(CAPTURE_END, PURPOSE_OTHER, FULL)             \
     X(SYNCHRONIZE, PURPOSE_TRANSFER, FULL)          \
@@ -88,5 +96,7 @@ enum purpose call_purpose(const struct call_row *row);
 bool call_is_fast(const struct call_row *row);
 /* Fast in that only a failure takes the full way, though a success has its effects. */
 bool call_is_frequent(const struct call_row *row);
+/* It adds to a stream's work, or waits for it: track/launches.h follows these. */
+bool call_is_on_stream(const struct call_row *row);
 
 #endif

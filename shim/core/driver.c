@@ -34,6 +34,17 @@ void *driver_find(enum driver_function function)
     return found ? functions[function] : NULL;
 }
 
+static int find_current_context(void **context)
+{
+    driver_cuCtxGetCurrent *function = driver_find(DRIVER_cuCtxGetCurrent);
+    if (!function)
+        return DRIVER_MISSING;
+    driver_current_context = function;
+    return function(context);
+}
+
+driver_cuCtxGetCurrent *_Atomic driver_current_context = find_current_context;
+
 static void exchange_capture_mode(int *mode)
 {
     driver_cuThreadExchangeStreamCaptureMode *exchange =
@@ -58,6 +69,7 @@ void driver_restore_capture(int mode)
 void driver_forget_functions(void)
 {
     found = false;
+    driver_current_context = find_current_context;
 }
 
 int driver_version(void)
@@ -85,6 +97,7 @@ void driver_note_init_succeeded(void)
 void driver_reset_in_child(void)
 {
     is_inherited = init_pid != 0;
+    driver_current_context = find_current_context;
 }
 
 void driver_look_for_fork(void)

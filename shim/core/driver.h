@@ -19,37 +19,41 @@ enum during_capture {
 };
 
 /* X(name, during a capture, parameters). tests/shim/questions must have each. */
-#define DRIVER_FUNCTIONS(X)                                                 \
-    X(cuCtxGetCurrent, FREELY, (void **))                                   \
-    X(cuCtxGetDevice, FREELY, (int *))                                      \
-    X(cuCtxPopCurrent_v2, FREELY, (void **))                                \
-    X(cuCtxPushCurrent_v2, FREELY, (void *))                                \
-    X(cuCtxSetCurrent, FREELY, (void *))                                    \
-    X(cuCtxSynchronize, NEVER, (void))                                      \
-    X(cuDeviceGetAttribute, FREELY, (int *, int, int))                      \
-    X(cuDeviceGetCount, FREELY, (int *))                                    \
-    X(cuDeviceGetGraphMemAttribute, FREELY, (int, int, void *))             \
-    X(cuDeviceGetMemPool, FREELY, (void **, int))                           \
-    X(cuDeviceGetName, FREELY, (char *, int, int))                          \
-    X(cuDeviceGetUuid, FREELY, (void *, int))                               \
-    X(cuDeviceGetUuid_v2, FREELY, (void *, int))                            \
-    X(cuDeviceGraphMemTrim, FREELY, (int))                                  \
-    X(cuDevicePrimaryCtxGetState, FREELY, (int, unsigned *, int *))         \
-    X(cuDeviceTotalMem_v2, FREELY, (size_t *, int))                         \
-    X(cuDriverGetVersion, FREELY, (int *))                                  \
-    X(cuFuncGetAttribute, FREELY, (int *, int, void *))                     \
-    X(cuKernelGetAttribute, FREELY, (int *, int, void *, int))              \
-    X(cuKernelGetName, FREELY, (const char **, void *))                     \
-    X(cuLogsCurrent, FREELY, (unsigned *, unsigned))                        \
-    X(cuLogsDumpToMemory, FREELY, (unsigned *, char *, size_t *, unsigned)) \
-    X(cuMemFreeHost, FREELY, (void *))                                      \
-    X(cuMemGetInfo_v2, FREELY, (size_t *, size_t *))                        \
-    X(cuMemHostAlloc, NEVER, (void **, size_t, unsigned))                   \
-    X(cuMemHostGetDevicePointer_v2, FREELY, (uint64_t *, void *, unsigned)) \
-    X(cuMemPoolTrimTo, NEVER, (void *, size_t))                             \
-    X(cuMemPoolGetAttribute, RELAXED, (void *, int, void *))                \
-    X(cuPointerGetAttribute, FREELY, (void *, int, uint64_t))               \
-    X(cuStreamIsCapturing, FREELY, (void *, int *))                         \
+#define DRIVER_FUNCTIONS(X)                                                   \
+    X(cuCtxGetCurrent, FREELY, (void **))                                     \
+    X(cuCtxGetDevice, FREELY, (int *))                                        \
+    X(cuCtxPopCurrent_v2, FREELY, (void **))                                  \
+    X(cuCtxPushCurrent_v2, FREELY, (void *))                                  \
+    X(cuCtxSetCurrent, FREELY, (void *))                                      \
+    X(cuCtxSynchronize, NEVER, (void))                                        \
+    X(cuDeviceGetAttribute, FREELY, (int *, int, int))                        \
+    X(cuDeviceGetCount, FREELY, (int *))                                      \
+    X(cuDeviceGetGraphMemAttribute, FREELY, (int, int, void *))               \
+    X(cuDeviceGetMemPool, FREELY, (void **, int))                             \
+    X(cuDeviceGetName, FREELY, (char *, int, int))                            \
+    X(cuDeviceGetUuid, FREELY, (void *, int))                                 \
+    X(cuDeviceGetUuid_v2, FREELY, (void *, int))                              \
+    X(cuDeviceGraphMemTrim, FREELY, (int))                                    \
+    X(cuDevicePrimaryCtxGetState, FREELY, (int, unsigned *, int *))           \
+    X(cuDeviceTotalMem_v2, FREELY, (size_t *, int))                           \
+    X(cuDriverGetVersion, FREELY, (int *))                                    \
+    X(cuFuncGetAttribute, FREELY, (int *, int, void *))                       \
+    X(cuKernelGetAttribute, FREELY, (int *, int, void *, int))                \
+    X(cuKernelGetName, FREELY, (const char **, void *))                       \
+    X(cuLogsCurrent, FREELY, (unsigned *, unsigned))                          \
+    X(cuLogsDumpToMemory, FREELY, (unsigned *, char *, size_t *, unsigned))   \
+    X(cuMemFreeHost, FREELY, (void *))                                        \
+    X(cuMemGetInfo_v2, FREELY, (size_t *, size_t *))                          \
+    X(cuMemHostAlloc, NEVER, (void **, size_t, unsigned))                     \
+    X(cuMemHostGetDevicePointer_v2, FREELY, (uint64_t *, void *, unsigned))   \
+    X(cuMemHostRegister_v2, NEVER, (void *, size_t, unsigned))                \
+    X(cuMemPoolTrimTo, NEVER, (void *, size_t))                               \
+    X(cuMemPoolGetAttribute, RELAXED, (void *, int, void *))                  \
+    X(cuPointerGetAttribute, FREELY, (void *, int, uint64_t))                 \
+    X(cuStreamGetCtx, FREELY, (void *, void **))                              \
+    X(cuStreamWriteValue32, NEVER, (void *, uint64_t, unsigned, unsigned))    \
+    X(cuStreamWriteValue32_v2, NEVER, (void *, uint64_t, unsigned, unsigned)) \
+    X(cuStreamIsCapturing, FREELY, (void *, int *))                           \
     X(cuThreadExchangeStreamCaptureMode, FREELY, (int *))
 
 enum driver_function {
@@ -83,6 +87,9 @@ DRIVER_FUNCTIONS(X)
 void *driver_find(enum driver_function function);
 int driver_relax_capture(void);
 void driver_restore_capture(int mode);
+
+/* cuCtxGetCurrent, without DRIVER_CALL's steps, as each launch asks. It may leave its output. */
+extern driver_cuCtxGetCurrent *_Atomic driver_current_context __attribute__((visibility("hidden")));
 
 void driver_forget_functions(void); /* a library was unloaded */
 /* As cuDriverGetVersion gives it, or 0. A child that may not ask has its parent's answer. */

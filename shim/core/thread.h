@@ -61,6 +61,7 @@ struct thread_state {
         uint8_t thread_kind;
         bool has_called_backward;
     } tensors;
+    bool launches_from_python;
     struct inner_failure inner;
     struct pending pending[PENDING_LIMIT];
 };

@@ -1,7 +1,9 @@
 #include "entry/bindings.h"
 
 #include "base/modules.h"
+#include "base/text.h"
 #include "core/lock.h"
+#include "cuda/abi.h"
 #include "cuda/names.h"
 #include "entry/wrappers.h"
 #include "trace/loss.h"
@@ -38,6 +40,9 @@ struct binding *binding_get(const struct call_row *row, void *real)
     made.attention_mask =
         ATTENTION_INNER | (purpose_is_allocation(call_purpose(row)) ? ATTENTION_PENDING_ALLOCATION
                                                                     : ATTENTION_PENDING);
+    bool is_per_thread =
+        text_ends_with(row->symbol, "_ptsz") || text_ends_with(row->symbol, "_ptds");
+    made.default_stream = is_per_thread ? STREAM_PER_THREAD : STREAM_LEGACY;
     made.wrapper = wrapper_full(&made);
     lock_acquire();
     struct binding *binding = find_or_take(row, real);

@@ -112,12 +112,18 @@ static void drop_primary_context(const struct call *call)
 static void forget_kernels(const struct call *call)
 {
     (void)call;
-    kernels_forget();
+    kernels_unloads++;
 }
 
-static void note_launch(const struct call *call)
+static void prepare_reset(const struct call *call)
 {
-    kernels_note(call_argument(call, ARGUMENT_KERNEL));
+    forget_kernels(call);
+    streams_stop_marks((int)call_device(call));
+}
+
+static void destroy_stream(const struct call *call)
+{
+    streams_destroy(call_argument(call, ARGUMENT_STREAM));
 }
 
 static void measure_pools(const struct call *call)
@@ -131,6 +137,24 @@ static void note_synchronization(const struct call *call)
     (void)call;
     pools_after_synchronization();
     sampler_tick();
+}
+
+static word synchronized_context(const struct call *call)
+{
+    word context = call_argument(call, ARGUMENT_SUBJECT);
+    return context ? context : contexts_current();
+}
+
+static void await_context(const struct call *call)
+{
+    streams_await_context(synchronized_context(call));
+}
+
+static void end_await(const struct call *call)
+{
+    streams_end_await(synchronized_context(call), call_status(call) == 0);
+    if (call_status(call) == 0)
+        note_synchronization(call);
 }
 
 static void note_init(const struct call *call)
@@ -182,7 +206,7 @@ static const struct role_effects {
     [ROLE_CONTEXT_DESTROY] = {.before = destroy_context},
     [ROLE_PRIMARY_RETAIN] = {.on_success = add_context},
     [ROLE_PRIMARY_RELEASE] = {.on_success = drop_primary_context},
-    [ROLE_PRIMARY_RESET] = {.before = forget_kernels, .on_success = drop_primary_context},
+    [ROLE_PRIMARY_RESET] = {.before = prepare_reset, .on_success = drop_primary_context},
     [ROLE_MEASURE] = {.on_success = headroom_adjust_answer},
     [ROLE_ALLOC] = {.makes = CUWHY_BLOCK_DEVICE},
     [ROLE_ALLOC_PITCHED] = {.makes = CUWHY_BLOCK_DEVICE},
@@ -204,7 +228,11 @@ static const struct role_effects {
     [ROLE_PHYSICAL_UNMAP] = {.before = change_physical},
     [ROLE_KERNEL_LOOKUP] = {.on_success = name_kernel},
     [ROLE_UNLOAD] = {.before = forget_kernels},
-    [ROLE_LAUNCH] = {.on_success = note_launch},
+    [ROLE_STREAM_DESTROY] = {.before = destroy_stream},
+    [ROLE_STREAM_SYNCHRONIZE] = {.on_success = note_synchronization},
+    [ROLE_CONTEXT_SYNCHRONIZE] = {.before = await_context,
+                                  .on_success = end_await,
+                                  .on_failure = end_await},
     [ROLE_CAPTURE_BEGIN] = {.before = begin_capture, .on_failure = end_capture},
     [ROLE_CAPTURE_END] = {.on_success = end_capture, .on_failure = end_invalid_capture},
     [ROLE_SYNCHRONIZE] = {.on_success = note_synchronization},
@@ -236,6 +264,10 @@ void effects_before(const struct call *call, struct effect *effect)
     }
     if (role && role->before)
         role->before(call);
+    if (call_is_on_stream(call->binding->row)) {
+        effect->launch = launches_of_call(call);
+        launches_before(&effect->launch);
+    }
 }
 
 static void put_back(struct cuwhy_block block)
@@ -251,6 +283,8 @@ void effects_after(const struct call *call, const struct effect *effect)
     const struct role_effects *role = effects_of(call);
     if (!role)
         return;
+    if (call_is_on_stream(call->binding->row))
+        launches_after(&effect->launch, call_status(call));
     bool has_failed = call_status(call) != 0;
     hook *after = has_failed ? role->on_failure : role->on_success;
     if (after)

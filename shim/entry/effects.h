@@ -6,10 +6,12 @@
 
 #include "core/call.h"
 #include "cuwhy/trace.h"
+#include "track/launches.h"
 
 struct effect {
     struct cuwhy_block taken;
     bool is_taken;
+    struct launch_under_way launch;
 };
 /* The halves that only free and only allocate. */
 void effects_take(struct effect *effect, enum cuwhy_block_kind kind, uint64_t key);

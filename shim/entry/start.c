@@ -15,6 +15,7 @@
 #include "intervene/smaller_card.h"
 #include "ledger/ledger.h"
 #include "ledger/tensors.h"
+#include "stacks/launch_site.h"
 #include "trace/loss.h"
 #include "trace/writer.h"
 #include "track/collectives.h"
@@ -48,6 +49,7 @@ static void reset_in_child(void)
     tensors_reset_in_child();
     stacks_reset_in_child();
     tensor_origin_reset_in_child();
+    launch_site_reset_in_child();
     watcher_reset_in_child();
     signals_reset_in_child();
     python_exits_reset_in_child();

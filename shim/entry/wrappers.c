@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "entry/entering.h"
 #include "entry/words.h"
-#include "track/kernels.h"
 
 #define PARAMETER(n) word w##n
 #define VALUE(n) w##n
@@ -51,7 +50,7 @@ word call_invoke(const struct call *call)
 
 #if defined(__x86_64__)
 /* entry/fast_x86_64.inc has these, as a compiler's take twice the instructions. */
-extern char fast_wrappers[], launch[], launch_cooperative[], launch_configured[];
+extern char fast_wrappers[];
 word wrapper_finish_fast(const word *frame, word result);
 
 #define AGREES(type, member, offset) \
@@ -63,10 +62,7 @@ AGREES(thread_state, outer_caller, THREAD_OUTER_CALLER);
 AGREES(thread_state, outer, THREAD_OUTER);
 AGREES(thread_state, attention, THREAD_ATTENTION);
 AGREES(thread_state, in_driver, THREAD_IN_DRIVER);
-AGREES(recent_kernels, kernels, RECENT_KERNELS);
-_Static_assert(LINE_LIMIT == RECENT_KERNEL_LIMIT &&
-                   WORD_LIMIT == REGISTER_WORDS + STACKED_WORD_LIMIT,
-               "the assembly has these counts");
+_Static_assert(WORD_LIMIT == REGISTER_WORDS + STACKED_WORD_LIMIT, "the assembly has these counts");
 
 /* Below the frame are the binding and the registers' words; above it, the rest. */
 word wrapper_finish_fast(const word *frame, word result)
@@ -83,14 +79,13 @@ static void *fast_for(int word_count)
     return fast_wrappers + max_of(word_count - REGISTER_WORDS, 0) * FAST_WRAPPER_BYTES;
 }
 #else
-#define FAST_WRAPPER_WITH(name, count, on_success)                                         \
-    static word name(WORDS_##count(PARAMETER))                                             \
+#define FAST_WRAPPER(count)                                                                \
+    static word fast_##count(WORDS_##count(PARAMETER))                                     \
     {                                                                                      \
         const struct binding *binding = this_thread.entered;                               \
         bool outermost = enter(binding, FRAME, CALLER);                                    \
         word result = REAL(binding, count)(WORDS_##count(VALUE));                          \
         if (__builtin_expect((int)result == 0, 1)) {                                       \
-            on_success;                                                                    \
             if (!outermost)                                                                \
                 return result;                                                             \
             if (__builtin_expect(!(this_thread.attention & binding->attention_mask), 1)) { \
@@ -101,12 +96,8 @@ static void *fast_for(int word_count)
         const word words[] = {WORDS_##count(VALUE)};                                       \
         return call_finish(binding, words, outermost, result);                             \
     }
-#define FAST_WRAPPER(count) FAST_WRAPPER_WITH(fast_##count, count, (void)0)
 
 EACH_WORD_COUNT(FAST_WRAPPER)
-FAST_WRAPPER_WITH(launch, 11, kernels_note(w0))
-FAST_WRAPPER_WITH(launch_cooperative, 10, kernels_note(w0))
-FAST_WRAPPER_WITH(launch_configured, 4, kernels_note(w1))
 
 static void *fast_for(int word_count)
 {
@@ -129,9 +120,7 @@ void *wrapper_fast(const struct binding *binding)
     int word_count = binding->signature.word_count;
     if (call_is_frequent(binding->row))
         return wrapper_frequent(binding);
-    if (binding->row->role == ROLE_LAUNCH && word_count == 4)
-        return launch_configured;
-    if (binding->row->role == ROLE_LAUNCH)
-        return word_count == 11 ? (void *)launch : (void *)launch_cooperative;
+    if (call_is_on_stream(binding->row))
+        return wrapper_on_stream(binding);
     return fast_for(word_count);
 }

@@ -13,6 +13,9 @@ word call_invoke(const struct call *call);
 /* frequent.c: for call_is_frequent() */
 void *wrapper_frequent(const struct binding *binding);
 
+/* on_stream.c: for call_is_on_stream() */
+void *wrapper_on_stream(const struct binding *binding);
+
 /* call.c: what the wrappers hand over to */
 word call_run(const struct binding *binding, const word *words, bool outermost);
 word call_finish(const struct binding *binding, const word *words, bool outermost, word result);

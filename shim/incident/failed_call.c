@@ -12,6 +12,7 @@
 #include "track/collectives.h"
 #include "track/contexts.h"
 #include "track/device.h"
+#include "track/faults.h"
 #include "track/kernels.h"
 #include "track/request.h"
 #include "track/tensors.h"
@@ -43,7 +44,7 @@ void failed_call_note_inner(const struct call *call)
     enum purpose purpose = call_real_purpose(call);
     enum severity severity = call_is_answered(call) ? SEVERITY_NONE : severity_of(meaning, purpose);
     if (severity == SEVERITY_STICKY)
-        kernels_note_fault(call->binding->row, call_status(call));
+        faults_note(call);
     if (severity == SEVERITY_NONE ||
         (inner->row && inner->outer == this_thread.outer && severity <= inner->severity))
         return;
@@ -80,7 +81,7 @@ static void describe(const struct failure *failure, struct evidence *evidence)
     const struct call *call = failed->call;
     const struct inner_failure *inner = &failed->inner;
     if (status_is_sticky(status_of_driver(evidence->device.context_code)))
-        kernels_note_fault(call->binding->row, call_status(call));
+        faults_note(call);
     if (inner->row) {
         describe_call(&evidence->inner, inner->row, UNKNOWN, inner->status);
         evidence->inner.purpose = inner->purpose;
@@ -191,7 +192,7 @@ static void note_failure(const struct call *call, const struct inner_failure *in
         (purpose == PURPOSE_CLEANUP && process_is_exiting()))
         return;
     if (status_is_sticky(meaning))
-        kernels_note_fault(call->binding->row, call_status(call));
+        faults_note(call);
     struct failed_call failed;
     failed_call_begin(&failed, call, inner);
     uint64_t request = pending_request(call);

@@ -15,7 +15,7 @@
 #include "trace/writer.h"
 #include "track/contexts.h"
 #include "track/cudnn_state.h"
-#include "track/kernels.h"
+#include "track/faults.h"
 #include "track/pools.h"
 #include "track/software.h"
 
@@ -146,7 +146,7 @@ static void gather(struct failure *failure, struct evidence *evidence, struct sc
                   scratch);
     gather_xids(evidence, trace_now_ns(), scratch);
     failure->describe(failure, evidence);
-    kernels_describe_fault(&evidence->fault);
+    faults_describe(evidence);
     contexts_describe_start(&evidence->start);
     describe_recovery(&evidence->recovery);
     gather_device_files(&evidence->start);

@@ -7,13 +7,13 @@
 #include "system/gather.h"
 #include "system/procfs.h"
 #include "track/device.h"
-#include "track/kernels.h"
+#include "track/faults.h"
 
 #include <unistd.h>
 
 bool attempt_repeat(struct attempt *attempt)
 {
-    if (kernels_have_faulted() || !gate_enter())
+    if (faults_in_current_context() || !gate_enter())
         return false;
     /* The first failure is the one to tell of, should this fail too. */
     struct call repeated = *attempt->call;

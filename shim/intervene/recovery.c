@@ -8,7 +8,7 @@
 #include "cuda/names.h"
 #include "incident/pending.h"
 #include "track/contexts.h"
-#include "track/kernels.h"
+#include "track/faults.h"
 #include "track/request.h"
 
 #include <limits.h>
@@ -191,7 +191,7 @@ void recovery_attempt(struct call *call, void (*perform)(struct call *call))
         spill_inside_create(call);
     bool is_create = is_refused_create(call);
     if (this_thread.in_recovery || (!is_create && !is_refused_driver_call(call)) ||
-        captures_active() || kernels_have_faulted() || contexts_were_inherited() ||
+        captures_active() || faults_in_current_context() || contexts_were_inherited() ||
         process_is_exiting())
         return;
     int64_t refused_ns = sys_now_ns();

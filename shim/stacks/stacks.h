@@ -67,6 +67,8 @@ void stacks_start(void);
 /* From `first`, the return address of the outermost wrapped call, outwards. Without an unwinder,
  * that is the only frame. This is for failures, which have room of their own in each table. */
 void stacks_capture(struct stack *stack, uintptr_t first);
+/* Also the stack pointer of each frame, as it called. The caller makes the hashes. */
+void stacks_capture_with_bases(struct stack *stack, uintptr_t first, uintptr_t *bases);
 /* The same for an allocation, as its ID. */
 uint32_t stacks_take_for_block(uintptr_t first, int64_t bytes);
 /* Only `first`, and the Python half, for a thread that is known to be inside Python. */
@@ -80,6 +82,7 @@ uint32_t stacks_intern(const struct stack *stack);
 enum cuwhy_owner stacks_owner(uintptr_t caller);
 /* Addresses mean something else after a library was unloaded. */
 void stacks_forget_addresses(void);
+extern _Atomic uintptr_t stacks_generation __attribute__((visibility("hidden"))); /* counts those */
 
 /* These are called with the lock. */
 uint32_t stacks_count(void);

@@ -12,6 +12,8 @@
 /* Without Python, a stack costs 10 µs or more, as does the GPU's work on a tensor of this size. */
 #define NATIVE_STACK_BYTES (16 * MIB)
 
+#define LAUNCHER CUWHY_OWNER_OTHER_LIBRARY /* which makes no tensors */
+
 enum thread_kind {
     THREAD_NEW,
     THREAD_PYTHON,
@@ -101,7 +103,9 @@ __attribute__((noinline)) static uint32_t learn(enum cuwhy_owner owner, uintptr_
     if (!is_aligned)
         place.model_frame = place.module_frame = place.own_frames[0] = place.own_frames[1] = 0;
     lock_acquire();
-    if (!tensor_places[id].loop)
+    /* A launch knows of no framework, so what it has found stands only until a tensor comes. */
+    place.is_provisional = owner == LAUNCHER;
+    if (!tensor_places[id].loop || (tensor_places[id].is_provisional && !place.is_provisional))
         tensor_places[id] = place;
     lock_release();
     return id;
@@ -202,10 +206,18 @@ void tensor_origin_find(struct tensor_origin *origin, enum cuwhy_owner owner, ui
         find_in_python(origin, owner, caller);
     } else if (*kind == THREAD_BACKWARD) {
         origin->stack = atomic_load_explicit(&backward_stack, memory_order_acquire);
-        origin->is_backward_pass = true;
+        origin->is_backward_pass = this_thread.launches_from_python = true;
     } else if (is_large && !framework_of_owner(owner)->runs_graphs) {
         origin->stack = find_in_native(caller, bytes);
     }
+}
+
+uint32_t tensor_origin_of_launch(uintptr_t caller)
+{
+    if (this_thread.tensors.thread_kind == THREAD_BACKWARD)
+        return atomic_load_explicit(&backward_stack, memory_order_acquire);
+    struct python_glance glance;
+    return python_glance(&glance) ? recall_or_learn(&glance, LAUNCHER, caller) : 0;
 }
 
 void tensor_origin_reset_in_child(void)

@@ -12,6 +12,7 @@ struct tensor_place {
     uint16_t loop;    /* the stack outside the outermost call of a model; else this one itself */
     uint8_t activity; /* enum activity */
     bool is_in_model;
+    bool is_provisional; /* made for a launch: only the own lines hold, and a tensor replaces it */
     /* Positions among the Python frames, plus one: the calls of the model and of its layer. */
     uint8_t model_frame;
     uint8_t module_frame;
@@ -40,6 +41,8 @@ static inline const struct tensor_place *tensor_place(uint32_t stack)
 /* `caller` is the return address into the framework. */
 void tensor_origin_find(struct tensor_origin *origin, enum cuwhy_owner owner, uintptr_t caller,
                         int64_t bytes);
+/* The stack that a tensor would have, or 0. Only for a thread that launches_from_python. */
+uint32_t tensor_origin_of_launch(uintptr_t caller);
 void tensor_origin_reset_in_child(void);
 
 #endif

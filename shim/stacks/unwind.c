@@ -13,6 +13,7 @@
 
 #include <dlfcn.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <unwind.h>
 
 #define UNWINDER "libgcc_s.so.1"
@@ -28,7 +29,7 @@ typedef _Unwind_Ptr address_function(struct _Unwind_Context *);
 static _Atomic(backtrace_function *) unwind_backtrace;
 static _Atomic(address_function *) unwind_address;
 static _Atomic(address_function *) unwind_base;
-static atomic_uint generation;
+atomic_uintptr_t stacks_generation;
 static atomic_uintptr_t owner_cache[OWNER_CACHE_SLOTS]; /* a caller above its owner's byte */
 
 static void load_unwinder(void)
@@ -96,7 +97,7 @@ static void capture_native(struct stack *stack, uintptr_t first)
         if (walk.found && may_reuse)
             walks_remember(here, stack, walk.bases);
     }
-    uint64_t hash = generation;
+    uint64_t hash = stacks_generation;
     for (size_t i = 0; i < stack->depth; i++)
         hash = hash_mix(hash, stack->frames[i]);
     stack->hash = hash | 1;
@@ -106,6 +107,22 @@ void stacks_capture(struct stack *stack, uintptr_t first)
 {
     stack->use = STACK_FOR_FAILURE;
     capture_native(stack, first);
+    stacks_add_python(stack);
+}
+
+void stacks_capture_with_bases(struct stack *stack, uintptr_t first, uintptr_t *bases)
+{
+    struct walk walk = {.stack = stack};
+    stack->use = STACK_FOR_BLOCK;
+    stack->frames[0] = first;
+    stack->depth = stack->hash = 1;
+    backtrace_function *backtrace = unwind_backtrace;
+    if (backtrace) {
+        modules_begin_walk();
+        backtrace(take_frame, &walk);
+        modules_end_walk();
+    }
+    memcpy(bases, walk.bases, sizeof(walk.bases));
     stacks_add_python(stack);
 }
 
@@ -161,7 +178,7 @@ enum cuwhy_owner stacks_owner(uintptr_t caller)
 
 void stacks_forget_addresses(void)
 {
-    generation++;
+    stacks_generation++;
     python_forget();
     for (size_t i = 0; i < OWNER_CACHE_SLOTS; i++)
         atomic_store_explicit(&owner_cache[i], 0, memory_order_relaxed);

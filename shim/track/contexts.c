@@ -16,8 +16,6 @@
 
 #include <unistd.h>
 
-#define STREAM_PER_THREAD 2
-
 /* Each is stored plus one, so that zero means unknown. */
 static atomic_long init_code;
 static struct {
@@ -123,6 +121,7 @@ void contexts_add(const struct call *call, bool primary)
     ledger_add(block);
     lock_release();
     note_device((int)device, context);
+    streams_add_context(context, (int)device, primary);
 }
 
 static void drop(word context)
@@ -138,8 +137,8 @@ static void drop(word context)
     /* A capture that was never ended goes with its context. */
     if (left == 0)
         captures_forget();
-    kernels_forget();
-    kernels_clear_fault();
+    kernels_unloads++;
+    streams_drop_context(context);
 }
 
 void contexts_drop_primary(int device, bool even_if_active)
@@ -197,6 +196,6 @@ void contexts_reset_in_child(void)
     memset(devices, 0, sizeof(devices));
     init_code = 0;
     captures_forget();
-    kernels_forget();
-    kernels_clear_fault();
+    kernels_unloads++;
+    streams_reset_in_child();
 }

@@ -7,6 +7,8 @@ import pytest
 
 from bench import instructions
 
+LAUNCH_INSTRUCTIONS = 260
+
 counted = pytest.mark.skipif(
     not shutil.which("valgrind") or platform.machine() != "x86_64",
     reason="it needs valgrind, and the figure is that of x86-64",
@@ -17,8 +19,9 @@ counted = pytest.mark.skipif(
 @pytest.mark.parametrize("work", ["launch", "gemm", "convolution"])
 def test_a_call_that_succeeds_gains_few_instructions_and_nothing_else(sim, work):
     added = instructions.added(sim, work)
-    assert 0 < added.pop("instructions") <= 60
-    assert added.pop(instructions.INNER) <= 60
+    assert 0 < added.pop("instructions") <= (LAUNCH_INSTRUCTIONS if work == "launch" else 60)
+    assert added.pop(instructions.INNER) <= LAUNCH_INSTRUCTIONS
+    assert added.pop("locked instructions") == 1, "only to give the launch its number"
     assert set(added.values()) == {0}
 
 

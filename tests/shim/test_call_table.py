@@ -17,7 +17,7 @@ FIRST_STATUS = 20000  # as in echo_client.c
 PER_THREAD_FLAG = 2
 # A binding's first call takes the full wrapper, and later ones may take the fast one.
 OUTCOMES = ("ssff", "ffss")
-READ_BY_THE_SHIM = {"dims", "out", "text", "array", "array3d", "placement"}
+READ_BY_THE_SHIM = {"dims", "out", "text", "array", "array3d", "placement", "config"}
 READ_BY_THE_SHIM |= {"layout", "tensor", "filter", "convolution", "plan", "ids"}
 # Passed by value.
 STRUCT_WORDS = {"extent": 3, "id": 16}

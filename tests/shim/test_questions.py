@@ -12,7 +12,13 @@ pytestmark = pytest.mark.shares_gpu
 
 PROBE = BUILD / "questions/probe"
 BREAK_A_CAPTURE = dict.fromkeys(
-    ["cuMemPoolGetAttribute", "cuCtxSynchronize", "cuMemHostAlloc", "cuMemPoolTrimTo"],
+    [
+        "cuMemPoolGetAttribute",
+        "cuCtxSynchronize",
+        "cuMemHostAlloc",
+        "cuMemHostRegister_v2",
+        "cuMemPoolTrimTo",
+    ],
     "broke-capture",
 )
 # What docs/questions.md lists, and the simulation repeats. In every other state, all is harmless.

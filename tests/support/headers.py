@@ -27,6 +27,11 @@ LOCATION = {"location_type": "location.type", "location_id": "location.id"}
 STRUCTS = {
     "CUDA_ARRAY_DESCRIPTOR": ("array_2d", ARRAY),
     "CUDA_ARRAY3D_DESCRIPTOR": ("array_3d", ARRAY | {"depth": "Depth", "flags": "Flags"}),
+    "CUlaunchAttribute": ("launch_attribute", {"id": "id", "value": "value"}),
+    "CUlaunchConfig": (
+        "launch_config",
+        {"stream": "hStream", "attributes": "attrs", "attribute_count": "numAttrs"},
+    ),
     "CUmemAllocationProp": (
         "placement",
         LOCATION | {"type": "type", "handle_types": "requestedHandleTypes"},
@@ -184,7 +189,7 @@ class Headers:
                 "PER_THREAD_STREAM_FLAG",
                 "CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM",
             ),
-            ("shim/track/contexts.c", "STREAM_PER_THREAD", "CU_STREAM_PER_THREAD"),
+            ("lib/cuda/abi.h", "STREAM_PER_THREAD", "CU_STREAM_PER_THREAD"),
         ):
             ours[name] = int(re.search(rf"#define {macro} (\d+)", source_of(path))[1])
         return ours

@@ -63,6 +63,23 @@ static int pin_and_free(void)
     return status ? status : CALL(cuMemFreeHost, first.pointer);
 }
 
+static int register_page(void)
+{
+    static _Alignas(65536) char page[65536];
+    return CALL(cuMemHostRegister_v2, page, sizeof(page), 2);
+}
+
+/* On a stream of its own, as the shim marks only where the program has just queued work. */
+static int mark(bool is_older)
+{
+    void *stream = NULL;
+    int status = CALL(cuStreamCreate, &stream, 1);
+    if (status || !made.block)
+        return status;
+    return is_older ? CALL(cuStreamWriteValue32, stream, made.block, 1, 0)
+                    : CALL(cuStreamWriteValue32_v2, stream, made.block, 1, 0);
+}
+
 /* The shim asks all of these in one go, and only the first two must succeed. */
 static int ask_nvml(void)
 {
@@ -126,6 +143,10 @@ static int ask_nvml(void)
       ABOUT(made.block, CALL(cuPointerGetAttribute, &first, 9, made.block)))                       \
     X(cuStreamIsCapturing, ABOUT(made.stream, CALL(cuStreamIsCapturing, made.stream, &first)))     \
     X(cuStreamIsCapturing_of_default, CALL(cuStreamIsCapturing, NULL, &first))                     \
+    X(cuStreamGetCtx, CALL(cuStreamGetCtx, NULL, &first))                                          \
+    X(cuStreamWriteValue32, mark(true))                                                            \
+    X(cuStreamWriteValue32_v2, mark(false))                                                        \
+    X(cuMemHostRegister_v2, register_page())                                                       \
     X(cuCtxSynchronize, CALL(cuCtxSynchronize))                                                    \
     X(cuDeviceGraphMemTrim, CALL(cuDeviceGraphMemTrim, 0))                                         \
     X(cuMemHostAlloc, pin_and_free())                                                              \
