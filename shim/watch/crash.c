@@ -8,6 +8,7 @@
 #include "system/secrets.h"
 #include "system/storage.h"
 #include "trace/writer.h"
+#include "track/collectives.h"
 #include "watch/ending.h"
 
 #include <string.h>
@@ -55,6 +56,15 @@ static void tell_signal(const struct crash *crash)
     ending_ensure_trace();
     evidence.time_ns = trace_now_ns();
     write_evidence();
+}
+
+/* The other ranks may be waiting for this one. */
+static void tell_collectives(const struct crash *crash)
+{
+    (void)crash;
+    lock_acquire();
+    collectives_write_all();
+    lock_release();
 }
 
 static void walk(const struct crash *crash)
@@ -187,5 +197,5 @@ static void tell_storage(const struct crash *crash)
     write_evidence();
 }
 
-crash_step *const crash_steps[] = {
-    tell_signal, walk, walk_python_alone, tell_stack, tell_cxx_exception, tell_storage, NULL};
+crash_step *const crash_steps[] = {tell_signal, tell_collectives,   walk,         walk_python_alone,
+                                   tell_stack,  tell_cxx_exception, tell_storage, NULL};
