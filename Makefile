@@ -84,11 +84,11 @@ $(BUILD)/libcuwhy.so: $(SHIM_OBJECTS) $(LIB)
 
 TOOL_SOURCES := $(call sources,tools)
 TOOL_OBJECTS := $(call objects,tools,$(TOOL_SOURCES))
-ARCHIVES := jansson dw elf z lzma bz2 zstd ncursesw tinfo stdc++
+ARCHIVES := jansson dw elf z lzma bz2 zstd iberty ncursesw tinfo stdc++
 STATIC_LIBRARIES := -Wl,-Bstatic $(ARCHIVES:%=-l%) -Wl,-Bdynamic -static-libgcc -ldl -pthread
 # Some distributions have only the shared ones. The compiler prints a bare name for what it lacks.
 lacks_archives = $(filter lib%,$(foreach name,$(ARCHIVES),$(shell $(CC) -print-file-name=lib$(name).a)))
-SHARED_LIBRARIES := -ljansson -ldw -lelf -lz -lncursesw -ltinfo -lstdc++ -ldl -pthread
+SHARED_LIBRARIES := -ljansson -ldw -lelf -lz -liberty -lncursesw -ltinfo -lstdc++ -ldl -pthread
 TOOL_LIBRARIES ?= $(if $(lacks_archives),$(SHARED_LIBRARIES),$(STATIC_LIBRARIES))
 
 $(BUILD)/objects/tools/%.o: %.c

@@ -6,7 +6,7 @@ set -eu
 
 packages="gcc g++ binutils libc6-dev libdw-dev libelf-dev zlib1g-dev liblzma-dev libbz2-dev
 libzstd-dev libjansson-dev libncurses-dev libcmocka-dev python3 python3-pytest python3-pytest-xdist
-scdoc"
+scdoc libiberty-dev"
 linters="clang-format clang-tidy python3-venv"
 others="clang libclang-rt-dev valgrind chromium libdevel-nytprof-perl openmpi-bin slurmctld slurmd
 slurm-client munge iproute2 zsh bash-completion pkg-config tmux"
@@ -29,10 +29,10 @@ esac
 if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
     cat <<END
 This is not Debian or Ubuntu, so nothing was installed. cuwhy needs a C and a C++ compiler, and the
-development packages of elfutils (libdw, libelf), zlib, xz, bzip2, zstd, Jansson and ncurses. Its tests
-need cmocka and pytest. On Fedora:
+development packages of elfutils (libdw, libelf), zlib, xz, bzip2, zstd, libiberty, Jansson and ncurses.
+Its tests need cmocka and pytest. On Fedora:
 
-    dnf install gcc gcc-c++ elfutils-devel jansson-devel ncurses-devel libcmocka-devel python3-pytest
+    dnf install gcc gcc-c++ elfutils-devel binutils-devel jansson-devel ncurses-devel libcmocka-devel python3-pytest
 END
     exit 0
 fi

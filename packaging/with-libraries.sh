@@ -19,16 +19,17 @@ has() {
 
 missing=
 for pair in jansson:libjansson-dev dw:libdw-dev elf:libelf-dev z:zlib1g-dev lzma:liblzma-dev \
-    bz2:libbz2-dev zstd:libzstd-dev ncursesw:libncurses-dev; do
+    bz2:libbz2-dev zstd:libzstd-dev iberty:libiberty-dev ncursesw:libncurses-dev; do
     has "lib${pair%:*}.a" || missing="$missing ${pair#*:}"
 done
 has libstdc++.a || missing="$missing libstdc++-$($compiler -dumpversion)-dev"
 
-if [ -z "$missing" ] || { has libjansson.so && has libdw.so && has libncursesw.so && has libstdc++.so; }; then
+if [ -z "$missing" ] || { has libjansson.so && has libdw.so && has libiberty.a &&
+    has libncursesw.so && has libstdc++.so; }; then
     exec "$@"
 fi
 if ! command -v apt-get >/dev/null; then
-    echo "Building cuwhy needs the development packages of elfutils, Jansson, ncurses and libstdc++." >&2
+    echo "Building cuwhy needs the development packages of elfutils, libiberty, Jansson, ncurses and libstdc++." >&2
     exit 1
 fi
 

@@ -21,7 +21,7 @@ $(BUILD)/objects/$(FUZZ_KIND)/%.o: %.c
 
 $(FUZZ)/trace $(FUZZ)/log: $(FUZZ)/%: $(BUILD)/objects/$(FUZZ_KIND)/tests/fuzz/%.o $(FUZZ_OBJECTS)
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ -ljansson -ldw -lelf -lz -lstdc++
+	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ -ljansson -ldw -lelf -lz -liberty -lstdc++
 
 $(FUZZ)/trace-seeds: tests/fuzz/seeds.sh $(BUILD)/libcuwhy.so | scenarios
 	rm -rf $@

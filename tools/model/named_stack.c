@@ -19,7 +19,8 @@ static const char *const runtime_files[] = {
 };
 /* Templates and inline functions in these become part of the user's binary. */
 static const char *const header_folders[] = {
-    "/usr/include/", "/include/c++/", "/thrust/", "/cub/", "/include/crt/", "/cuda_runtime.h",
+    "/usr/include/", "/include/c++/",   "/thrust/", "/cub/",
+    "/include/crt/", "/cuda_runtime.h", "/rustc/",  "/.cargo/registry/",
 };
 /* A static cudart lies in the program's own file, and only its names give it away. */
 static const char *const runtime_functions[] = {

@@ -1,6 +1,7 @@
 #include "model/symbols.h"
 
 #include "model/binaries.h"
+#include "model/rust_names.h"
 #include "util/common.h"
 #include "util/interned.h"
 #include "util/progress.h"
@@ -41,6 +42,9 @@ static void *binaries; /* a tree */
 
 void symbols_demangle(char *name, size_t size)
 {
+    /* A legacy symbol of Rust's would also pass for one of C++. */
+    if (rust_names_demangle(name, size))
+        return;
     int status;
     char *plain = text_starts_with(name, "_Z") ? __cxa_demangle(name, NULL, NULL, &status) : NULL;
     if (plain)
@@ -82,6 +86,8 @@ static const char *function_text(const char *symbol)
 {
     char name[NAME_BYTES];
     TEXT_COPY(name, symbol);
+    if (rust_names_demangle(name, sizeof(name)))
+        return intern_text(name);
     /* What follows is the compiler's (.cold, .isra.0) or the linker's (@GLIBC_2.34). */
     if (name[0])
         name[1 + strcspn(name + 1, ".@")] = '\0';
