@@ -7,9 +7,10 @@
 #include "base/text.h"
 #include "core/lock.h"
 #include "cuda/operations.h"
-#include "stacks/stacks.h"
+#include "stacks/launch_site.h"
 #include "track/communicators.h"
 #include "track/contexts.h"
+#include "track/launches.h"
 #include "track/request.h"
 
 #define UNIQUE_ID_BYTES 128
@@ -92,6 +93,20 @@ static void add_to_batch(struct side *side, struct operation operation, word str
     side_enter(side, operation);
 }
 
+/* The caller holds the lock, which is let go for the calls into the driver. */
+static uint64_t take_ticket(struct side *side)
+{
+    if (!runs_on_gpu(batch_of(side, side->batch_count - 1)))
+        return 0;
+    word stream = side->batch_stream;
+    int64_t device = side->shown.device;
+    lock_release();
+    bool is_its_stream = stream > LAST_DEFAULT_STREAM || contexts_current_device() == device;
+    uint64_t ticket = is_its_stream ? launches_take_ticket(stream) : 0;
+    lock_acquire();
+    return ticket;
+}
+
 static bool has_own_batch(const struct side *side)
 {
     return side->batch_count && side->batch_thread == thread_serial();
@@ -103,7 +118,7 @@ static void start_batches(void)
     EACH_SIDE (side) {
         if (!has_own_batch(side) || side->is_in_progress)
             continue;
-        uint64_t ticket = 0;
+        uint64_t ticket = take_ticket(side);
         for (uint64_t i = 0; i < side->batch_count; i++) {
             batch_of(side, i)->start_ticket = ticket;
             batch_of(side, i)->stage = STAGE_CALLING;
@@ -132,7 +147,7 @@ static void end_batches(const struct call *call)
         else if (meaning == STATUS_PENDING)
             side->is_in_progress = true;
         else if (meaning == STATUS_SUCCESS)
-            end_batch(side, 0);
+            end_batch(side, take_ticket(side));
         else
             side_set_state(side, COMMUNICATOR_FAILED);
     }
@@ -143,13 +158,8 @@ static void end_batches(const struct call *call)
 
 static struct operation plain_operation(enum operation_kind kind)
 {
-    return (struct operation){kind,
-                              UNKNOWN,
-                              UNKNOWN,
-                              UNKNOWN,
-                              UNKNOWN,
-                              UNKNOWN,
-                              .stack = stacks_take_for_block(this_thread.outer_caller, 0)};
+    return (struct operation){
+        kind, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, .stack = launch_site_find(0).stack};
 }
 
 static void add_side(uint64_t key, int64_t size, int64_t rank, int64_t device, const word *output)
@@ -342,7 +352,7 @@ static void note_poll(const struct call *call)
     struct side *side = side_find(call_argument(call, ARGUMENT_SUBJECT));
     /* Another thread can't know that the stream still exists. */
     if (side && side->is_in_progress && has_own_batch(side))
-        end_batch(side, 0);
+        end_batch(side, take_ticket(side));
     else if (side && side->is_in_progress && !runs_on_gpu(batch_of(side, 0)))
         end_batch(side, 0);
     lock_release();

@@ -22,6 +22,8 @@ uint64_t collectives_poll(int64_t elapsed_ns);
 bool collectives_describe_wait(struct wait_evidence *wait, struct site *site);
 /* Whether a graph may hold operations, whose replays nobody sees. */
 bool collectives_may_be_replayed(void);
+/* Whether a communicator ever failed or was aborted in an operation, which lets its kernel go. */
+bool collectives_were_given_up(void);
 /* The caller holds the lock. */
 void collectives_write_all(void);
 void collectives_reset_in_child(void);

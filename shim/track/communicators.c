@@ -10,6 +10,7 @@
 #include "trace/loss.h"
 #include "trace/writer.h"
 #include "track/collectives.h"
+#include "track/launches.h"
 
 /* NCCL's unique ID has a 64-bit secret, which so few bits of a hash don't give away. */
 #define ID_MASK ((UINT64_C(1) << 44) - 1)
@@ -22,6 +23,7 @@
 
 struct side *sides[COMMUNICATOR_LIMIT];
 static atomic_bool is_used;
+static atomic_bool has_given_up;
 static int64_t last_serial;
 static uint64_t all_moves;
 static int64_t record_count;
@@ -178,7 +180,10 @@ static int64_t progress_of(const struct entry *entry)
         return entry->operation.progress;
     if (entry->stage == STAGE_UNMARKED)
         return UNKNOWN;
-    return entry->stage == STAGE_GROUPED ? OPERATION_QUEUED : OPERATION_RUNNING;
+    if (entry->stage == STAGE_QUEUED && launches_ticket_has_passed(entry->end_ticket))
+        return OPERATION_FINISHED;
+    bool is_behind = entry->start_ticket && !launches_ticket_has_passed(entry->start_ticket);
+    return entry->stage == STAGE_GROUPED || is_behind ? OPERATION_QUEUED : OPERATION_RUNNING;
 }
 
 static uint64_t oldest_kept(const struct side *side)
@@ -271,6 +276,8 @@ void side_set_state(struct side *side, enum communicator_state state)
         bool has_finished = state == COMMUNICATOR_DESTROYED && side->shown.waited_ns == 0;
         entry->operation.progress = has_finished ? OPERATION_FINISHED : progress_of(entry);
         entry->stage = STAGE_SETTLED;
+        if (entry->operation.progress == OPERATION_RUNNING)
+            has_given_up = true;
     }
     if (!is_working(side))
         side->batch_count = side->is_in_progress = 0;
@@ -350,8 +357,14 @@ bool collectives_may_be_replayed(void)
     return may_be;
 }
 
+bool collectives_were_given_up(void)
+{
+    return has_given_up;
+}
+
 void collectives_reset_in_child(void)
 {
+    has_given_up = false;
     EACH_SIDE (side)
         sys_unmap(side, sizeof(*side));
     if (atomic_exchange(&is_used, false))
