@@ -158,11 +158,11 @@ def peers(machine):
             show(f"ResNet-18 step, {name}", *(each for (each,) in answers))
 
 
-def compare_steps(machine, title, size, turns, with_twins=False, **options):
+def compare_steps(machine, title, size, turns, with_twins=False, cores=1, **options):
     shims = [False, True, False][: 2 + with_twins]
     teams = {i: step_team(machine, size, shim, **options) for i, shim in enumerate(shims)}
     with at_work(teams):
-        plain, shim, *twins = take_turns(teams.values(), 2, turns, CORES[-1:])
+        plain, shim, *twins = take_turns(teams.values(), 2, turns, CORES[-cores:])
     show(title, plain, shim)
     for each in twins:
         show("  without the shim, to itself", plain, each)
@@ -182,12 +182,17 @@ def transformer(machine):
     compare_steps(machine, "transformer, generating", 10, 40, work="generation")
 
 
+def ranks(machine):
+    for work in ("ddp", "fsdp"):
+        compare_steps(machine, f"{work.upper()} step, two ranks", 3, 30, cores=8, work=work)
+
+
 ANYWHERE = [calls, storm, start, memory]
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--gpu", action="store_true", help="on a real GPU")
 parser.add_argument("only", nargs="*", help="the benchmarks to run, by their functions' names")
 options = parser.parse_args()
-ON_GPU = [import_torch, settings, peers, step, allocators, transformer]
+ON_GPU = [import_torch, settings, peers, step, allocators, transformer, ranks]
 known = {f.__name__: f for f in ANYWHERE + (ON_GPU if options.gpu else [counts, tensors, report])}
 if set(options.only) - set(known):
     parser.error(f"the benchmarks are {', '.join(known)}")

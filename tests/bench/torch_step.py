@@ -8,6 +8,7 @@ import ctypes
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from functools import cache
 from pathlib import Path
@@ -44,6 +45,38 @@ def transformer():
 def generation():
     model, prompt = llama().eval(), torch.zeros(1, 16, dtype=torch.long, device="cuda")
     return lambda: model.generate(prompt, min_new_tokens=4, max_new_tokens=4, pad_token_id=1)
+
+
+def on_two_ranks(spread):
+    """They share the GPU. Rank 0 starts the other, and tells it of each step."""
+    rank = int("MEETING_FILE" in os.environ)
+    meeting = os.environ.setdefault("MEETING_FILE", f"{tempfile.mkdtemp()}/meeting")
+    if rank == 0:
+        other = subprocess.Popen([sys.executable, *sys.argv], stdin=subprocess.PIPE, bufsize=0)
+    # NCCL refuses two ranks on one GPU unless it takes them for two hosts.
+    os.environ.update(NCCL_HOSTID=f"host{rank}", NCCL_IB_DISABLE="1", NCCL_RAS_ENABLE="0")
+    os.environ.update(NCCL_SOCKET_IFNAME="lo")
+    torch.cuda.set_device(0)
+    torch.distributed.init_process_group("nccl", f"file://{meeting}", world_size=2, rank=rank)
+    layers = [torch.nn.TransformerEncoderLayer(128, 4, 256, batch_first=True) for _ in range(6)]
+    model = spread(torch.nn.Sequential(*layers).cuda())
+    batch = torch.randn(8, 64, 128, device="cuda")
+    work = training(torch.optim.SGD(model.parameters(), lr=0.01), lambda: model(batch).mean())
+    if rank == 0:
+        return lambda: (other.stdin.write(b"\n"), work())
+    for _ in sys.stdin:
+        timed(work)
+    os._exit(0)
+
+
+def ddp():
+    return on_two_ranks(torch.nn.parallel.DistributedDataParallel)
+
+
+def fsdp():
+    from torch.distributed.fsdp import fully_shard
+
+    return on_two_ranks(lambda model: [fully_shard(part) for part in (*model, model)][-1])
 
 
 def training(optimizer, loss):
