@@ -109,6 +109,7 @@ def main(case):
     return fill({"pitched": pitched, "physical": physical, "pooled": pooled}.get(case, plain))
 
 
-print(json.dumps(main(sys.argv[1])), flush=True)
-if sys.argv[1] == "hold":
-    sys.stdin.read()
+if __name__ == "__main__":
+    print(json.dumps(main(sys.argv[1])), flush=True)
+    if sys.argv[1] == "hold":
+        sys.stdin.read()

@@ -3,6 +3,7 @@
 
 #include "commands/commands.h"
 #include "diagnosis/occupancy.h"
+#include "job/room.h"
 #include "util/common.h"
 
 #include <getopt.h>
@@ -10,13 +11,15 @@
 #include <string.h>
 
 static const char help[] =
-    "Usage: cuwhy diff [--json] GOOD BAD\n"
+    "Usage: cuwhy diff [--json] [--batch N,M] GOOD BAD\n"
     "\n"
     "Shows what changed between a run that worked and one that didn't, the likeliest\n"
     "culprit first: driver, libraries, variables, limits, GPU, neighbours and memory.\n"
     "Each is a trace, or a folder, of which the latest run is taken. It needs no GPU.\n"
+    "Of runs that differ in batch size, it also estimates the largest that fits.\n"
     "\n"
-    "  --json  for programs\n"
+    "  --json       for programs\n"
+    "  --batch N,M  the batch sizes of GOOD and BAD, if their commands don't tell\n"
     "\n"
     "Examples:\n"
     "  cuwhy diff last-week/ cuwhy-traces/\n"
@@ -60,18 +63,6 @@ static bool is_damaged(const struct run *run)
     return false;
 }
 
-/* Under `cuwhy run` the command's status counts, which may be a script's and not the process's. */
-static bool has_succeeded(const struct run *run)
-{
-    for (size_t i = 0; i < run->process_count; i++) {
-        const struct process *process = &run->processes[i];
-        int64_t run_failed = process->reaped.run_failed;
-        if (KNOWN(run_failed) ? run_failed : process_exit_status(process) != 0)
-            return false;
-    }
-    return !run_culprit(run);
-}
-
 static void warn_of_inputs(struct diff *diff)
 {
     const struct process_record *good = &diff->good_run->processes->record;
@@ -86,7 +77,7 @@ static void warn_of_inputs(struct diff *diff)
         add_note(diff, format_text("a trace is cut short or damaged, so changes may be missed"));
 }
 
-static int compare_paths(char **paths, bool as_json)
+static int compare_paths(char **paths, bool as_json, const int64_t batches[2])
 {
     struct runs runs[2];
     bool readable = true;
@@ -94,10 +85,11 @@ static int compare_paths(char **paths, bool as_json)
         readable &= runs_load(&runs[i], &paths[i], 1, (struct selection){.only_latest = true});
     if (readable) {
         struct diff diff = {paths[0], paths[1], runs[0].runs, .bad_run = runs[1].runs};
-        diff.bad_succeeded = has_succeeded(diff.bad_run);
+        diff.bad_succeeded = run_has_succeeded(diff.bad_run);
         warn_of_inputs(&diff);
         weigh_verdict(&diff);
         diff_compare_runs(&diff);
+        compare_batches(&diff, batches);
         diff_rank(&diff);
         (as_json ? diff_print_json : diff_print_text)(&diff);
         diff_free(&diff);
@@ -107,15 +99,38 @@ static int compare_paths(char **paths, bool as_json)
     return readable ? 0 : EXIT_BAD_INPUT;
 }
 
+static bool read_batches(const char *text, int64_t batches[2])
+{
+    const char *at = text;
+    batches[0] = batch_read_size(&at);
+    if (KNOWN(batches[0]) && *at++ == ',' && KNOWN(batches[1] = batch_read_size(&at)) && !*at)
+        return true;
+    complain("--batch takes the batch sizes of GOOD and BAD, such as 16,32, and not '%s'", text);
+    return false;
+}
+
 int command_diff(int argc, char **argv)
 {
-    bool as_json;
-    int status = read_json_option("diff", help, argc, argv, &as_json);
-    if (status != GO_ON)
-        return status;
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'},
+        {"batch", required_argument, NULL, 'b'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    bool as_json = false;
+    int64_t batches[2] = {UNKNOWN, UNKNOWN};
+    for (int code; (code = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+        if (code == 'h')
+            return fputs(help, stdout) < 0;
+        if (code != 'j' && code != 'b')
+            return reject_option("diff", code, argv);
+        if (code == 'b' && !read_batches(optarg, batches))
+            return EXIT_BAD_INPUT;
+        as_json |= code == 'j';
+    }
     if (argc - optind != 2) {
         complain("diff takes two traces or folders; try: cuwhy diff last-week/ cuwhy-traces/");
         return EXIT_BAD_INPUT;
     }
-    return compare_paths(argv + optind, as_json);
+    return compare_paths(argv + optind, as_json, batches);
 }

@@ -63,6 +63,16 @@ struct side {
     const struct evidence *failure; /* NULL without an unhandled failure */
 };
 
+/* Memory as fixed_bytes + batch * item_bytes. */
+struct batch_line {
+    int64_t batches[2]; /* GOOD's and BAD's */
+    int64_t bytes[2];   /* BAD's is UNKNOWN if it failed: the slope is then from GOOD's tensors */
+    int64_t fixed_bytes;
+    double item_bytes;
+    int64_t offered_bytes;
+    int64_t largest;
+};
+
 struct diff {
     const char *good_path;
     const char *bad_path;
@@ -76,6 +86,8 @@ struct diff {
 
     struct change *changes; /* the likeliest first, after diff_rank */
     size_t change_count;
+    bool has_batch_line;
+    struct batch_line batch_line;
     char **notes;
     size_t note_count;
 };
@@ -88,6 +100,9 @@ const char *topic_id(enum topic topic);
 
 /* pairs.c: compares each of BAD's processes with its like in GOOD */
 void diff_compare_runs(struct diff *diff);
+
+/* batches.c: `given` has the two sizes, or UNKNOWN for those in the commands */
+void compare_batches(struct diff *diff, const int64_t given[2]);
 
 /* These compare the current pair. */
 void compare_software(struct diff *diff);  /* software.c */

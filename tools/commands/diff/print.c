@@ -72,6 +72,21 @@ static void show_change(struct page *page, const struct diff *diff, const struct
     page_flush(page);
 }
 
+static void show_batch_line(struct page *page, const struct batch_line *line)
+{
+    struct printout *printout = &page->printout;
+    page_title(page, false,
+               "Room: the largest batch that fits is about %" PRId64 ", an estimate from %s",
+               line->largest, KNOWN(line->bytes[1]) ? "both runs" : "GOOD alone");
+    for (int i = 0; i < 2; i++)
+        printout_line(printout, i ? "bad" : "good", "a batch of %" PRId64 " %s%s", line->batches[i],
+                      KNOWN(line->bytes[i]) ? "took " : "did not fit",
+                      KNOWN(line->bytes[i]) ? BYTES(line->bytes[i]) : "");
+    printout_line(printout, "line", "%s, and %s for each item of a batch; BAD's GPU offers %s",
+                  BYTES(line->fixed_bytes), BYTES((int64_t)line->item_bytes),
+                  BYTES(line->offered_bytes));
+}
+
 void diff_print_text(const struct diff *diff)
 {
     struct winsize window = {0};
@@ -92,6 +107,8 @@ void diff_print_text(const struct diff *diff)
     show_run(&page, "bad", diff->bad_path, diff->bad_run);
     for (size_t i = 0; i < diff->note_count; i++)
         printout_line(&page.printout, "note", "%s", diff->notes[i]);
+    if (diff->has_batch_line)
+        show_batch_line(&page, &diff->batch_line);
     for (size_t i = 0; i < diff->change_count && i < CHANGES_SHOWN; i++) {
         const struct change *change = &diff->changes[i];
         if (i == 0 || change->suspicion != change[-1].suspicion)
@@ -139,6 +156,19 @@ static json_t *change_json(const struct change *change)
         "processes", json_known((int64_t)change->process_count));
 }
 
+static json_t *batch_line_json(const struct batch_line *line)
+{
+    return JSON_OBJECT(
+        "good_batch", json_known(line->batches[0]),
+        "bad_batch", json_known(line->batches[1]),
+        "good_bytes", json_known(line->bytes[0]),
+        "bad_bytes", json_known(line->bytes[1]),
+        "fixed_bytes", json_known(line->fixed_bytes),
+        "item_bytes", json_known((int64_t)line->item_bytes),
+        "offered_bytes", json_known(line->offered_bytes),
+        "largest_batch", json_known(line->largest));
+}
+
 void diff_print_json(const struct diff *diff)
 {
     json_t *changes = json_array();
@@ -153,6 +183,7 @@ void diff_print_json(const struct diff *diff)
         "culprit", likeliest(diff) ? change_json(likeliest(diff)) : json_null(),
         "good", run_json(diff->good_path, diff->good_run),
         "bad", run_json(diff->bad_path, diff->bad_run),
+        "room", diff->has_batch_line ? batch_line_json(&diff->batch_line) : json_null(),
         "notes", notes,
         "changes", changes));
 }

@@ -1,0 +1,9 @@
+/* One line, once in a process, about a loop that is filling the card with tensors, while there is
+ * still time. It asks the driver nothing. Callers hold the shim's lock. */
+#ifndef SHIM_INCIDENT_LEAK_WARNING_H
+#define SHIM_INCIDENT_LEAK_WARNING_H
+
+/* Also in a forked child, which may then warn again. */
+void leak_warning_start(void);
+
+#endif

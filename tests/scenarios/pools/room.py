@@ -1,0 +1,150 @@
+"""room.py WAY [--batch-size N] [ARGUMENT...]: runs of the imitation that have room to spare, or use
+it up. An item of a batch is 1 MiB. A comment in brackets names a line for the tests."""
+
+import gc
+import subprocess
+import sys
+
+import torch
+import trainers
+from torch import nn
+from train import Attention, data, network, step, train
+
+
+def training(batch, steps=3):
+    """With a small batch, its peak is in the optimizer's step."""
+    train(network(12, 4096), [batch] * steps, 4096)
+
+
+def one_step(batch):
+    training(batch, 1)
+
+
+def smaller_model(batch):
+    train(network(6, 4096), [batch] * 3, 4096)
+
+
+def blocks(batch):
+    model = nn.Sequential(*(trainers.Block(2048) for _ in range(4))).cuda()
+    train(model, [batch] * 3, 2048)
+
+
+def beside_data_set(batch):
+    data_set = data(2000)
+    training(batch)
+    return data_set
+
+
+def inference(batch):
+    model = network()
+    with torch.no_grad():
+        for _ in range(4):
+            model(data(batch))
+
+
+def generating(batch, tokens=24):
+    model = nn.Sequential(*(Attention() for _ in range(8))).cuda()
+    with torch.no_grad():
+        for _ in range(tokens):
+            model(data(batch))
+
+
+class Tuned(nn.Module):
+    """Its first call tries out algorithms, with a large workspace."""
+
+    def __init__(self):
+        self.inner, self.is_tuned = network(12, 4096), False
+
+    def forward(self, batch):
+        if not self.is_tuned:
+            self.is_tuned = bool(data(3000))
+        return self.inner(batch)
+
+
+def tuned(batch):
+    train(Tuned(), [batch] * 3, 4096)
+
+
+def longest_first(batch):
+    train(network(12, 4096), [batch, batch // 4, batch // 4], 4096)
+
+
+def by_hand(batch):
+    return [data(batch), data(batch), data(1000)]
+
+
+def pair(batch):
+    """Two processes at once."""
+    command = [sys.executable, __file__, "waiting", "--batch-size", str(batch)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        training(batch)
+
+
+def waiting(batch):
+    training(batch)
+    print(flush=True)
+    sys.stdin.read()
+
+
+def largest(way):
+    """Prints the largest batch that fits, found by trying."""
+    fits, fails = 1, 4096
+    while fails - fits > 1 + fits // 100:
+        batch = (fits + fails) // 2
+        try:
+            globals()[way](batch)
+            fits = batch
+        except torch.OutOfMemoryError:
+            fails = batch
+        gc.collect()
+        torch.cuda.empty_cache()
+    print(fits)
+
+
+# ---- Growth
+
+
+def keeping(keeps, steps, mib=32):
+    """Keeps the output of each step for which `keeps` says so."""
+    model, outputs = network(1), []
+    with torch.no_grad():
+        for number in range(steps):
+            output = model(data(mib))  # [keeps]
+            outputs += [output] if keeps(number) else []
+
+
+def steady(steps, every=1):
+    keeping(lambda number: number % every == 0, steps)
+
+
+def levelling_off():
+    """A cache that is missed ever more seldom, and ends with two thirds of the card."""
+    keeping(lambda number: (number**0.5).is_integer() and number < 1300, 1400, 128)
+
+
+def after_peak():
+    """A little is kept, after other work has nearly filled the card."""
+    data(6700)
+    steady(20)
+
+
+def layers_by_hand():
+    """A forward pass that is no module keeps its activations, as a leak would."""
+    state, saved = data(64), []
+    for _ in range(80):
+        state = nn.functional.relu(nn.functional.relu(state.detach()))
+        saved.append(state)
+
+
+def epochs():
+    model = network(1)
+    optimizer = torch.optim.AdamW(model.parameters())
+    for _ in range(8):
+        outputs = []
+        for _ in range(40):
+            outputs.append(step(model, optimizer, data(64)).detach())
+
+
+words = [word for word in sys.argv[2:] if word != "--batch-size"]
+result = globals()[sys.argv[1]](*(int(word) if word.isdigit() else word for word in words))
