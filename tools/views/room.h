@@ -17,5 +17,7 @@ void render_leak_warning(struct page *page, const struct process *process);
 /* json/room.c: each may be null, as may `run` */
 json_t *json_room(const struct run *run);
 json_t *json_leak_warning(const struct process *process);
+/* json/pools.c: null unless the tensors were seen */
+json_t *json_roles(const struct pool_figures *figures);
 
 #endif
