@@ -63,7 +63,8 @@ _cuwhy() {
     top) options='--once' ;;
     export) options='--format --output --at --device --debug-dir' ;;
     check) options='--json --timeout' ;;
-    diff | explain) options='--json' ;;
+    diff) options='--json --batch' ;;
+    explain) options='--json' ;;
     esac
     [[ $current != -* ]] || _cuwhy_offer -W "${options-} --help"
 }

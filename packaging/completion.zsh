@@ -51,7 +51,8 @@ check)
     _arguments "$help" "$json" '--timeout=[for each try of a GPU]:time:'
     ;;
 diff)
-    _arguments -S "$help" "$json" "1:good $traces" "2:bad $traces"
+    _arguments -S "$help" "$json" '--batch=[the batch sizes of both runs]:sizes:' \
+        "1:good $traces" "2:bad $traces"
     ;;
 explain)
     _arguments -S "$help" "$json" '*:log:_files'

@@ -3,7 +3,7 @@
 # A unit test links the sources that need no process around them.
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_OBJECTS := $(call objects,tools,$(addprefix shim/,intervene/sizing.c ledger/blocks.c track/plan.c))
-TENSOR_OBJECTS := $(call objects,tools,$(patsubst %,shim/ledger/%.c,segments steps tensor_queue \
+TENSOR_OBJECTS := $(call objects,tools,$(patsubst %,shim/ledger/%.c,busiest segments steps tensor_queue \
     tensor_summary tensor_table tensors))
 $(BUILD)/objects/tools/tests/unit/%.o $(UNIT_OBJECTS) $(TENSOR_OBJECTS): OWN_FLAGS += -Ishim
 $(BUILD)/unit/test_tensors: $(TENSOR_OBJECTS)

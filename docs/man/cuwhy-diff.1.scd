@@ -6,18 +6,22 @@ cuwhy-diff - show what changed between a good run and a bad one
 
 # SYNOPSIS
 
-*cuwhy diff* [*--json*] _GOOD_ _BAD_
+*cuwhy diff* [*--json*] [*--batch* _N_,_M_] _GOOD_ _BAD_
 
 # DESCRIPTION
 
 Compares the driver, libraries, variables, limits, GPU, neighbours and memory of
 two runs, and puts the likeliest culprit first. Each run is a trace, or a
-folder, of which the latest run is taken. It needs no GPU.
+folder, of which the latest run is taken. It needs no GPU. Of runs that differ in
+batch size, it also estimates the largest that fits.
 
 # OPTIONS
 
 *--json*
 	Print JSON, for programs.
+
+*--batch* _N_,_M_
+	The batch sizes of GOOD and BAD, if their commands don't tell.
 
 # EXIT STATUS
 

@@ -57,6 +57,7 @@ enum cuwhy_record_type {
     CUWHY_RECORD_THREADS = 28,      /* tagged fields: where the threads are */
     CUWHY_RECORD_COMMUNICATOR = 29, /* tagged fields: one rank's side of an NCCL communicator */
     CUWHY_RECORD_XIDS = 31,         /* tagged fields: added by `cuwhy run`, like the reaped one */
+    CUWHY_RECORD_LEAK = 32,         /* tagged fields: a loop is filling the card */
 };
 
 enum cuwhy_block_kind {

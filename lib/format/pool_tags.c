@@ -18,6 +18,8 @@ const struct field pool_figures_fields[] = {
     NUMBER(7, largest_free_bytes),
     NUMBER(8, tensors),
     LIST(9, roles, role_count, holding_fields),
+    NUMBER(10, busiest_bytes),
+    NUMBER(11, batch_bytes),
     {0},
 };
 #undef OF
@@ -102,5 +104,14 @@ const struct field pool_record_fields[] = {
     GROUP(5, segments, segment_map_fields),
     LIST(6, holdings, holding_count, holding_fields),
     {0},
+};
+#undef OF
+
+#define OF struct leak_record
+const struct field leak_fields[] = {
+    NUMBER(1, time_ns),          NUMBER(2, device),
+    GROUP(3, site, site_fields), NUMBER(4, kept_bytes),
+    NUMBER(5, step_bytes),       NUMBER(6, left_steps),
+    NUMBER(7, left_ns),          {0},
 };
 #undef OF

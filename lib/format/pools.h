@@ -51,6 +51,9 @@ struct pool_figures {
     /* Totals by role, without a stack. Only roles that have bytes are listed. */
     struct tensor_holding roles[TENSOR_ROLE_COUNT];
     int64_t role_count;
+    /* What was allocated when the part that grows with the batch was largest, and that part. */
+    int64_t busiest_bytes;
+    int64_t batch_bytes;
 };
 
 /* One piece of what a pool has reserved. Only a whole one can go back to the driver. */

@@ -40,6 +40,7 @@ static const struct record_kind kinds[] = {
     KIND(COMMUNICATOR, 0,       communicator_record_fields, DROPS,      GIVES_UP,  false),
     KIND(LOSS,         0,              loss_fields,         COPIES,     TRIES,     false),
     KIND(POOL,         0,              pool_record_fields,  DROPS,      GIVES_UP,  false),
+    KIND(LEAK,         0,              leak_fields,         COPIES,     TRIES,     false),
     KIND(EXCEPTION,    0,              exception_fields,    COPIES,     NEEDS,     false),
     KIND(SIGNAL,       0,              signal_fields,       COPIES,     NEEDS,     false),
 };

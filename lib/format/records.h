@@ -62,6 +62,17 @@ struct pool_record {
     int64_t holding_count;
 };
 
+/* The warning that a loop is filling the card. */
+struct leak_record {
+    int64_t time_ns;
+    int64_t device;
+    struct site site;
+    int64_t kept_bytes;
+    int64_t step_bytes;
+    int64_t left_steps;
+    int64_t left_ns;
+};
+
 struct pool_sample {
     struct pool_figures figures;
     int64_t high_bytes; /* the most that was allocated since the last sample */
@@ -119,6 +130,6 @@ extern const struct field communicator_fields[], communicator_record_fields[], w
 extern const struct field exception_fields[], signal_fields[];
 extern const struct field site_fields[], holding_fields[], pool_figures_fields[],
     pool_line_fields[], growing_loop_fields[], pool_evidence_fields[], pool_sample_fields[],
-    pool_record_fields[];
+    pool_record_fields[], leak_fields[];
 
 #endif

@@ -10,6 +10,7 @@
 #include "incident/announce.h"
 #include "incident/incidents.h"
 #include "incident/investigation.h"
+#include "incident/leak_warning.h"
 #include "intervene/gpu_memory.h"
 #include "intervene/recovery.h"
 #include "intervene/smaller_card.h"
@@ -106,6 +107,7 @@ void shim_start(void)
                    &checkpoint_compactor);
         loss_write_noted();
         ending_prepare(shim_start);
+        leak_warning_start();
         gather_keep_spare_fd();
         started_pid = (int)process.pid;
     }

@@ -11,6 +11,7 @@ static struct accounts accounts;
 static struct ledger_site *sites[ACCOUNT_COUNT]; /* each by stack ID, in pages made on first use */
 static int64_t free_counts[ACCOUNT_COUNT];
 static int64_t high_bytes[ACCOUNT_COUNT]; /* since the last sample */
+static int64_t unlisted_bytes[ACCOUNT_COUNT];
 static int64_t spilled_bytes;
 static int64_t last_ns;
 
@@ -24,6 +25,11 @@ void ledger_raise_high(int device, int64_t bytes)
     high_bytes[device] = max_of(high_bytes[device], bytes);
 }
 
+int64_t ledger_unlisted_bytes(int device)
+{
+    return unlisted_bytes[device];
+}
+
 void ledger_sample(int device, struct sample_record *sample)
 {
     sample->time_ns = last_ns = trace_now_ns();
@@ -31,6 +37,8 @@ void ledger_sample(int device, struct sample_record *sample)
     sample->share_count = ledger_shares(device, sample->shares);
     sample->high_bytes = high_bytes[device];
     high_bytes[device] = accounts.of[device].live_bytes;
+    if (KNOWN(sample->used_bytes))
+        unlisted_bytes[device] = max_of(sample->used_bytes - accounts.of[device].live_bytes, 0);
 }
 
 struct ledger_site *ledger_sites(int64_t device)
@@ -199,6 +207,6 @@ void ledger_reset_in_child(void)
             accounts.of[i] = (struct account){0};
         sys_unmap(sites[i], STACK_LIMIT * sizeof(struct ledger_site));
         sites[i] = NULL;
-        high_bytes[i] = 0;
+        high_bytes[i] = unlisted_bytes[i] = 0;
     }
 }

@@ -28,6 +28,8 @@ const struct account *ledger_account(int64_t device);
 int64_t ledger_spilled_bytes(void);
 /* Fills in the time and the ledger's figures, and begins the stretch up to the next sample. */
 void ledger_sample(int device, struct sample_record *sample);
+/* What the card held beyond the ledger at its last sample: contexts, and other processes. Or 0. */
+int64_t ledger_unlisted_bytes(int device);
 /* The next sample's high is at least this. */
 void ledger_raise_high(int device, int64_t bytes);
 void ledger_reset_in_child(void);

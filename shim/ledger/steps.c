@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+void (*steps_on_rise)(struct pool *pool, struct loop *loop);
+
 /* From here on, all that the loop holds is of earlier steps. */
 static void end_step(const struct pool *pool, struct loop *loop)
 {
@@ -22,7 +24,7 @@ static void follow_floor(struct loop *loop, bool has_worked)
     growth->idle_steps++;
     /* What was kept has been let go, as at the end of an epoch. */
     if (loop->bytes < loop->highest_floor_bytes / 2) {
-        growth->rises = growth->tensor_rises = 0;
+        growth->rises = growth->tensor_rises = loop->first_look.steps = 0;
         loop->highest_floor_bytes = loop->bytes;
         loop->highest_floor_tensors = loop->tensors;
     }
@@ -75,12 +77,15 @@ void steps_note_tensor(struct pool *pool, int64_t bytes, const struct tensor_ori
     if (place->activity == ACTIVITY_BACKWARD) {
         pool->passes++;
         pool->backward_passes++;
+        busiest_note_backward_pass(pool);
     }
     pool->went_on_in_model |= place->is_in_model;
     if (begins_step(pool, loop, bytes, origin)) {
-        if (place->is_in_model)
+        if (place->is_in_model) {
             end_refused_step(pool);
-        pool->model_steps += place->is_in_model;
+            pool->model_steps++;
+            busiest_note_model_step(pool);
+        }
         loop->growth.had_backward = pool->backward_passes != loop->backward_passes;
         loop->backward_passes = pool->backward_passes;
         follow_floor(loop, place->is_in_model || loop->frees != pool->frees);
@@ -89,6 +94,8 @@ void steps_note_tensor(struct pool *pool, int64_t bytes, const struct tensor_ori
         loop->result_stack = loop->last_stack;
         loop->first = (__typeof__(loop->first)){origin->model, origin->module, bytes, origin->stack,
                                                 pool->passes};
+        if (!loop->growth.idle_steps && steps_on_rise)
+            steps_on_rise(pool, loop);
     }
     pool->last_stack = loop->last_stack = origin->stack;
     pool->last_frees = pool->frees;

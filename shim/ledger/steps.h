@@ -19,6 +19,9 @@ static inline bool site_can_leak(size_t site)
            site % SITE_KIND_COUNT != SITE_GRADIENTS;
 }
 
+/* If it is set, it hears of each step that begins on a higher floor than any before. */
+extern void (*steps_on_rise)(struct pool *pool, struct loop *loop);
+
 /* Before the tensor is counted. */
 void steps_note_tensor(struct pool *pool, int64_t bytes, const struct tensor_origin *origin);
 /* The first request of a step begins it, even if it is refused. The pool must have tensors. */

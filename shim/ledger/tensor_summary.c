@@ -120,6 +120,7 @@ struct pool_record *tensor_summary(const struct pool *pool, enum pool_moment mom
     if (sees_tensors) {
         figures->view = POOL_TENSORS;
         add_tensors(pool, &record);
+        busiest_describe(pool, figures);
     }
     return &record;
 }
@@ -197,6 +198,27 @@ static struct tensor_holding kept_by(const struct pool *pool, uint32_t loop_stac
     return kept;
 }
 
+void tensor_summary_loop(const struct pool *pool, uint32_t stack, struct growing_loop *growing)
+{
+    const struct loop *loop = &pool->loops[stack];
+    struct tensor_holding kept = kept_by(pool, stack, false);
+    /* What is replaced at each step by something longer is all of the step under way. */
+    kept.stack = kept.stack ? kept.stack : stack;
+    fields_clear(growing_loop_fields, growing);
+    describe_line(pool, kept, &growing->kept);
+    /* A model's caller gets its result, and with that the graph behind it. One tensor from the
+     * middle of a forward pass is rather kept by the line that makes it. */
+    if (!stacks_share_place(kept.stack, loop->result_stack) &&
+        old_bytes(pool, site_index(kept.stack, SITE_PLAIN)) > kept.bytes / 10 * 9 &&
+        tensor_place(kept.stack)->own_lines[0] &&
+        python_lines_sort(tensor_place(kept.stack)->own_lines[0]) == PYTHON_USER)
+        stacks_describe(kept.stack, &growing->kept.loop);
+    growing->growth = loop->growth;
+    growing->floor_bytes = loop->floor_bytes;
+    growing->floor_tensors = loop->highest_floor_tensors;
+    growing->step_bytes = loop->bytes - kept.bytes;
+}
+
 static void find_growing_loops(const struct pool *pool, struct pool_evidence *evidence)
 {
     struct tensor_holding loops[COUNT_OF(evidence->growing)];
@@ -209,26 +231,8 @@ static void find_growing_loops(const struct pool *pool, struct pool_evidence *ev
                            (struct tensor_holding){
                                .stack = stack, .bytes = min_of(loop->floor_bytes, loop->bytes)});
     }
-    for (int64_t i = 0; i < count; i++) {
-        const struct loop *loop = &pool->loops[loops[i].stack];
-        struct tensor_holding kept = kept_by(pool, loops[i].stack, false);
-        /* What is replaced at each step by something longer is all of the step under way. */
-        kept.stack = kept.stack ? kept.stack : loops[i].stack;
-        struct growing_loop *growing = &evidence->growing[evidence->growing_count++];
-        fields_clear(growing_loop_fields, growing);
-        describe_line(pool, kept, &growing->kept);
-        /* A model's caller gets its result, and with that the graph behind it. One tensor from the
-         * middle of a forward pass is rather kept by the line that makes it. */
-        if (!stacks_share_place(kept.stack, loop->result_stack) &&
-            old_bytes(pool, site_index(kept.stack, SITE_PLAIN)) > kept.bytes / 10 * 9 &&
-            tensor_place(kept.stack)->own_lines[0] &&
-            python_lines_sort(tensor_place(kept.stack)->own_lines[0]) == PYTHON_USER)
-            stacks_describe(kept.stack, &growing->kept.loop);
-        growing->growth = loop->growth;
-        growing->floor_bytes = loop->floor_bytes;
-        growing->floor_tensors = loop->highest_floor_tensors;
-        growing->step_bytes = loop->bytes - kept.bytes;
-    }
+    for (int64_t i = 0; i < count; i++)
+        tensor_summary_loop(pool, loops[i].stack, &evidence->growing[evidence->growing_count++]);
 }
 
 void tensor_summary_evidence(const struct pool *pool, uint32_t refused,

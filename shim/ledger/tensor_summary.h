@@ -11,6 +11,8 @@ struct pool_record *tensor_summary(const struct pool *pool, enum pool_moment mom
 /* The largest holdings of a summary by own line and role, each under its largest stack. */
 int64_t tensor_summary_lines(const struct pool_record *summary, struct tensor_holding *lines,
                              int64_t limit);
+/* What the loop with this stack keeps, and the line to blame for it. */
+void tensor_summary_loop(const struct pool *pool, uint32_t stack, struct growing_loop *growing);
 /* All that a diagnosis needs. `refused` is the stack of the request, or 0. */
 void tensor_summary_evidence(const struct pool *pool, uint32_t refused,
                              struct pool_evidence *evidence);

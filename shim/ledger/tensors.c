@@ -119,6 +119,8 @@ __attribute__((always_inline)) static inline void count(struct pool *pool,
         loop->bytes += bytes;
         loop->tensors += sign;
         loop->step_high_bytes = max_of(loop->step_high_bytes, loop->bytes);
+    } else {
+        pool->busiest.lasting_bytes += bytes;
     }
     pool->allocated_bytes += bytes;
     pool->tensors += sign;
@@ -142,7 +144,11 @@ void tensors_add(struct pool *pool, uint64_t address, int64_t bytes,
     steps_note_tensor(pool, bytes, origin);
     count(pool, &tensor, 1);
     pool->is_in_backward = origin->is_backward_pass;
-    pool->high_bytes = max_of(pool->high_bytes, pool->allocated_bytes);
+    if (pool->allocated_bytes - pool->busiest.lasting_bytes > pool->busiest.near_bytes)
+        busiest_note_moment(pool);
+    if (pool->allocated_bytes <= pool->high_bytes)
+        return;
+    pool->high_bytes = pool->allocated_bytes;
     if (pool->allocated_bytes > pool->peak_bytes) {
         pool->peak_bytes = pool->allocated_bytes;
         pool->peak_serial = pool->serial;

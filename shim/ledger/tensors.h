@@ -4,6 +4,7 @@
 #ifndef SHIM_LEDGER_TENSORS_H
 #define SHIM_LEDGER_TENSORS_H
 
+#include "ledger/busiest.h"
 #include "ledger/tensor_table.h"
 #include "stacks/tensor_origin.h"
 
@@ -33,6 +34,15 @@ struct tensor_site {
     uint64_t peak_serial;
 };
 
+/* A growing loop at the start of a step, for the warning about leaks. */
+struct look {
+    int64_t bytes;
+    int64_t steps;
+    int64_t time_ns;
+    uint64_t model_steps; /* these two are the pool's */
+    uint64_t serial;
+};
+
 /* A loop is the place from which a model is called, or else a place that makes tensors itself. A
  * step is one turn of it, and the floor is what its earlier turns still hold when one begins. */
 struct loop {
@@ -58,6 +68,8 @@ struct loop {
     int64_t highest_floor_bytes;
     int64_t highest_floor_tensors;
     struct growth growth;
+    struct look first_look; /* since it last let go; without steps if there is none */
+    struct look last_look;
 };
 
 #define WEIGHT_SIZE_SLOTS 1024
@@ -79,6 +91,7 @@ struct pool {
     int64_t peak_bytes;
     int64_t high_bytes; /* since the last sample */
     int64_t tensors;
+    struct busiest busiest;
     int64_t stranded_bytes;
     uint64_t serial;      /* counts the tensors made or refused */
     uint64_t peak_serial; /* of the one that made the peak */

@@ -177,5 +177,5 @@ def test_the_json_has_the_documented_keys(sim):
     found = keys(sim.run("own_pool").report) | keys(
         sim.run("rescued", "handle", CUWHY_RETRY=1).report
     )
-    manual = (ROOT / "docs/json.md").read_text()
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("json.md", "room.md"))
     assert [key for key in sorted(found) if f"`{key}`" not in manual] == []

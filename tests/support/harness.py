@@ -25,6 +25,7 @@ TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 MIB = 1 << 20
 GIB = 1 << 30
 TIMEOUT_S = 60
+LEAK_WARNING = re.compile(r"^cuwhy: warning: .* more at every step.*", re.M)
 # What differs between any two runs: PIDs, addresses, what the host happens to have free, and a
 # pool's totals, as it picks blocks by their addresses and reuses them by the GPU's pace.
 VARYING = re.compile(
@@ -159,6 +160,7 @@ class Machine:
         self.takes_turns = real and "PYTEST_XDIST_WORKER" in os.environ
         self.shares_gpu = shares_gpu
         self.turn = None
+        self.may_warn = False  # of a leak, in a program that finishes
         self.env = clean_environment()
         if not real:
             self.env.pop("CUDA_VISIBLE_DEVICES", None)
@@ -230,6 +232,7 @@ class Machine:
         # pytest shows this for a test that fails.
         print("$", *words, variables, f"-> {done.returncode}\n{done.stdout}{done.stderr}")
         run = Run(done.returncode, done.stdout, done.stderr, folder)
+        assert run.status != 0 or self.may_warn or not LEAK_WARNING.search(run.out + run.err)
         if not shim and self.real and not self.children:
             RUNS_ALONE[key] = run
         if shim and self.differential:
@@ -283,6 +286,7 @@ def finish(child):
     out, err = child.communicate("\n", timeout=TIMEOUT_S)
     print(out, err)
     child.run = Run(child.returncode, out, err, child.folder)
+    assert child.returncode != 0 or not LEAK_WARNING.search(err)
     return child.run
 
 

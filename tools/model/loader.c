@@ -145,6 +145,7 @@ static void free_shared(struct process *process)
     free(process->exception);
     free(process->xids);
     free(process->signal);
+    free(process->leak);
     free(process->stacks);
     free(process->modules);
     free(process->threads);

@@ -144,6 +144,7 @@ struct process {
     size_t loss_count;
     struct exception_evidence *exception; /* these two are NULL if the trace has none */
     struct signal_evidence *signal;
+    struct leak_record *leak; /* NULL if there was no warning */
     struct exit_record exit;
     struct reaped_record reaped;
     struct xid_evidence *xids; /* NULL if the trace has none */

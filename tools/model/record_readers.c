@@ -162,6 +162,13 @@ static void read_headroom(struct replay *replay, const struct cuwhy_record *reco
     process->headroom_count = (int64_t)count;
 }
 
+static void read_leak(struct replay *replay, const struct cuwhy_record *record)
+{
+    struct leak_record read;
+    if (record_decode(record, &read) && KNOWN(read.time_ns) && !replay->process->leak)
+        replay->process->leak = copy_of(&read, sizeof(read));
+}
+
 static void read_loss(struct replay *replay, const struct cuwhy_record *record)
 {
     struct process *process = replay->process;
@@ -371,6 +378,7 @@ static void (*const readers[UINT8_MAX + 1])(struct replay *, const struct cuwhy_
     [CUWHY_RECORD_COMMUNICATOR] = read_communicator,
     [CUWHY_RECORD_LOSS] = read_loss,
     [CUWHY_RECORD_POOL] = read_pool,
+    [CUWHY_RECORD_LEAK] = read_leak,
 };
 
 void record_read(struct replay *replay, const struct cuwhy_record *record)

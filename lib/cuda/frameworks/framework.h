@@ -148,6 +148,8 @@ struct framework {
     bool (*lacks_pool)(struct variables variables);
     int64_t cudnn_handles_for_leak; /* if a sound program may make more than is usual */
 
+    /* Whether its pool is set to move free pieces together. May be NULL. */
+    bool (*avoids_fragmentation)(struct variables variables);
     /* Never advises what the situation shows to be set. */
     void (*advise)(enum advice_topic topic, const struct situation *situation,
                    struct advice *advice);

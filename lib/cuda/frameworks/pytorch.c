@@ -26,11 +26,23 @@ static bool is_generated_file(const char *path)
 }
 
 /* PyTorch reads the first of its two variables that is set, so add to that one. */
-static void advise_expandable_segments(struct variables variables, struct advice *advice)
+static const char *options_variable(struct variables variables)
 {
     const char *name = "PYTORCH_CUDA_ALLOC_CONF";
     if (!variables_get(variables, name) && variables_get(variables, "PYTORCH_ALLOC_CONF"))
         name = "PYTORCH_ALLOC_CONF";
+    return name;
+}
+
+static bool avoids_fragmentation(struct variables variables)
+{
+    const char *options = variables_get(variables, options_variable(variables));
+    return options && (strstr(options, "expandable_segments:True") || strstr(options, "Async"));
+}
+
+static void advise_expandable_segments(struct variables variables, struct advice *advice)
+{
+    const char *name = options_variable(variables);
     const char *options = variables_get(variables, name);
     if (variables_enable(variables, NO_CACHE))
         return;
@@ -157,5 +169,6 @@ const struct framework framework_pytorch = {
     .no_cache_variable = NO_CACHE,
     .device_flush = {"torch.cuda", "empty_cache", ""},
     .host_flush = {"torch._C", "_host_emptyCache", ""},
+    .avoids_fragmentation = avoids_fragmentation,
     .advise = advise,
 };

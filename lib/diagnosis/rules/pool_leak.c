@@ -1,6 +1,8 @@
 /* Rules about tensors that outlive the step that made them. */
 #include "diagnosis/rules.h"
 
+#include "diagnosis/growth.h"
+
 #include <string.h>
 
 /* One rise is the last step's result, and a second may be a warm-up's. Fewer than this are told of
@@ -31,20 +33,9 @@ static bool was_refused_in(const struct pool_evidence *pool, const struct growin
            is_same_line(&pool->refused.site, &loop->kept.loop);
 }
 
-/* A loop that keeps something at every tenth step rests for nine. */
-static bool is_still_rising(const struct growth *growth)
-{
-    return KNOWN(growth->idle_steps) && growth->idle_steps / 2 <= max_of(growth->gap_steps, 1);
-}
-
-static bool gains_tensors(const struct growth *growth)
-{
-    return growth->tensor_rises > growth->rises / 2;
-}
-
 static bool is_leaking(const struct growing_loop *loop)
 {
-    return is_still_rising(&loop->growth) && gains_tensors(&loop->growth) &&
+    return growth_is_still_rising(&loop->growth) && growth_gains_tensors(&loop->growth) &&
            loop->growth.tensor_rises >= (loop->kept.is_in_model > 0 ? 2 : SURE_RISES);
 }
 
@@ -53,8 +44,9 @@ const struct growing_loop *pool_lengthening_loop(const struct facts *facts)
     const struct pool_evidence *pool = &facts->evidence->pool;
     for (const struct growing_loop *loop = pool->growing;
          facts->sees_tensors && loop < pool->growing + pool->growing_count; loop++) {
-        if (loop->growth.rises >= SURE_RISES && is_still_rising(&loop->growth) &&
-            !gains_tensors(&loop->growth) && loop->floor_bytes >= pool->figures.allocated_bytes / 4)
+        if (loop->growth.rises >= SURE_RISES && growth_is_still_rising(&loop->growth) &&
+            !growth_gains_tensors(&loop->growth) &&
+            loop->floor_bytes >= pool->figures.allocated_bytes / 4)
             return loop;
     }
     return NULL;

@@ -3,6 +3,7 @@
 
 #include "util/common.h"
 #include "views/html/lines.h"
+#include "views/room.h"
 #include "views/text/job.h"
 
 #define GROUPS_SHOWN 6
@@ -128,10 +129,21 @@ static json_t *verdict_json(const struct run *run)
         "lines", lines);
 }
 
+static json_t *room_json(const struct run *run)
+{
+    struct room room;
+    if (!room_of_run(run, &room))
+        return json_null();
+    json_t *lines = json_array();
+    render_room_lines(lines_page(lines), run, &room);
+    return JSON_OBJECT("summary", json_text(room_summary(&room).text), "lines", lines);
+}
+
 json_t *summary_of_run(const struct run *run)
 {
     return JSON_OBJECT(
         "verdict", verdict_json(run),
+        "room", room_json(run),
         "job_lines", job_lines_json(&run->job),
         "process_count", json_known((int64_t)run->process_count),
         "processes", json_array());

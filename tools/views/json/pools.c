@@ -4,10 +4,11 @@
 #include "cuda/names.h"
 #include "model/pools.h"
 #include "model/timeline.h"
+#include "views/room.h"
 
 /* clang-format off */
 
-static json_t *roles_json(const struct pool_figures *figures)
+json_t *json_roles(const struct pool_figures *figures)
 {
     if (figures->view != POOL_TENSORS)
         return json_null();
@@ -55,7 +56,7 @@ static json_t *record_json(const struct process *process, const struct pool_reco
         "limit_bytes", json_limit(figures->limit_bytes),
         "largest_free_bytes", json_known(figures->largest_free_bytes),
         "tensors", json_known(figures->tensors),
-        "roles", roles_json(figures),
+        "roles", json_roles(figures),
         "segments", segments_json(process, &record->segments));
 }
 
@@ -106,7 +107,7 @@ json_t *json_pools(const struct process *process, const struct device *device)
         json_t *at_end = tensors_json(process, tensors_of(record));
         record = pool_at(pool, POOL_AT_PEAK);
         json_object_update_new(object, JSON_OBJECT(
-            "roles_at_peak", roles_json(&record->figures),
+            "roles_at_peak", json_roles(&record->figures),
             "at_peak", tensors_json(process, tensors_of(record)),
             "at_end", at_end));
         json_object_set_new(object, "timeline", timeline_json(process, device, pool, has_tensors));

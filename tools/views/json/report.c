@@ -6,6 +6,7 @@
 #include "model/symbols.h"
 #include "views/json/job.h"
 #include "views/json/memory.h"
+#include "views/room.h"
 
 /* clang-format off */
 
@@ -283,6 +284,7 @@ static json_t *process_json(const struct process *process)
         "devices", devices_json(process),
         "pinned", account_json(process, host ? host : &none),
         "incidents", incidents,
+        "leak_warning", json_leak_warning(process),
         "headroom", lines_json(process->headroom, process->headroom_count),
         "cuda_version", json_version(process->software.cuda_version),
         "kernel_module_version", json_text(process->software.kernel_version),
@@ -328,11 +330,13 @@ void render_json(const struct runs *runs)
     for (const struct run *run = runs->runs; run < runs->runs + runs->count; run++) {
         json_array_append_new(run_list, job_add_run_keys(JSON_OBJECT(
             "run", json_text(run->processes[0].record.run),
-            "verdict", verdict_json(run)), run));
+            "verdict", verdict_json(run),
+            "room", json_room(run)), run));
     }
     json_print_head(JSON_OBJECT(
         "schema", json_integer(JSON_SCHEMA),
         "verdict", verdict_json(runs_featured(runs)),
+        "room", json_room(runs_featured(runs)),
         "runs", run_list), "processes");
     size_t count = 0;
     for (const struct run *run = runs->runs; run < runs->runs + runs->count; run++) {

@@ -3,6 +3,7 @@
 
 #include "model/symbols.h"
 #include "util/common.h"
+#include "views/room.h"
 #include "views/text/job.h"
 #include "views/text/report.h"
 
@@ -127,6 +128,7 @@ static void show_heading(struct page *page, const struct process *process, bool 
     render_death(page, process, everything ? SIZE_MAX : FRAMES_SHOWN);
     printout_line(&page->printout, "trace", "%s", process->path);
     render_losses(page, process);
+    render_leak_warning(page, process);
     for (int64_t i = 0; i < process->headroom_count; i++)
         printout_line(&page->printout, "note", "%s", process->headroom[i].text);
 }
@@ -196,7 +198,8 @@ static void show_each_run(struct page *page, const struct runs *runs, bool every
         const struct run *run = &runs->runs[i];
         if (runs->count > 1)
             page_title(page, i == 0, "=== Run %zu of %zu, the latest first", i + 1, runs->count);
-        render_verdict(page, run, runs->count == 1);
+        bool has_room = render_room(page, run, runs->count == 1);
+        render_verdict(page, run, runs->count == 1 && !has_room);
         job_print(page, run, everything);
         if (everything || run->process_count <= PROCESSES_IN_FULL)
             show_processes(page, run, everything);
@@ -210,6 +213,7 @@ static void show_many_runs(struct page *page, const struct runs *runs)
     const struct run *run = runs_featured(runs);
     page_title(page, true, "=== Run %zu of %zu, the latest%s", (size_t)(run - runs->runs) + 1,
                runs->count, run == runs->runs ? "" : " that failed");
+    render_room(page, run, false);
     render_verdict(page, run, false);
     job_print(page, run, false);
     show_essence(page, run);

@@ -85,6 +85,22 @@ function heaviestPanel(line) {
     );
 }
 
+function roomSection({ room }) {
+    return (
+        room &&
+        html(
+            "section.card.verdict.whole",
+            { id: "room" },
+            html(
+                "div",
+                html("p.eyebrow", "Room"),
+                html("h1", sentence(room.summary)),
+                labelledLines(room.lines),
+            ),
+        )
+    );
+}
+
 function verdictSection(run) {
     const { cause, summary, fix, holding, lines } = run.verdict;
     const detail = run.processes[0].detail;

@@ -77,7 +77,7 @@ function showRun(run, main, nav) {
     const isJob = run.processes.length > 1;
     const [first] = run.processes;
     const ranks = new Ranks(run, first, choose).element;
-    put(main, verdictSection(run), isJob ? [ranks, place] : [place, ranks]);
+    put(main, roomSection(run), verdictSection(run), isJob ? [ranks, place] : [place, ranks]);
     choose(first);
 }
 
