@@ -10,8 +10,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#define FIRST_SYMBOL "nvmlDeviceGetMemoryInfo"
-#define SECOND_SYMBOL FIRST_SYMBOL "_v2"
 #define LIBRARY_NOT_FOUND 12
 
 /* The first version counts the driver's reserved memory as used. */
@@ -62,7 +60,7 @@ static bool adjust(void *device, uint64_t *total, uint64_t *free, uint64_t *used
 static int ask_first(void *device, void *into)
 {
     static struct hooked_function function;
-    memory_function *real = hook_find_real(&function, FIRST_SYMBOL);
+    memory_function *real = hook_find_real(&function, NVML_FIRST_SYMBOL);
     int status = real ? real(device, into) : LIBRARY_NOT_FOUND;
     struct memory *memory = into;
     if (status == 0)
@@ -73,7 +71,7 @@ static int ask_first(void *device, void *into)
 static int ask_second(void *device, void *into)
 {
     static struct hooked_function function;
-    memory_function *real = hook_find_real(&function, SECOND_SYMBOL);
+    memory_function *real = hook_find_real(&function, NVML_SECOND_SYMBOL);
     int status = real ? real(device, into) : LIBRARY_NOT_FOUND;
     struct memory_v2 *memory = into;
     if (status == 0 && adjust(device, &memory->total, &memory->free, &memory->used))
@@ -81,7 +79,8 @@ static int ask_second(void *device, void *into)
     return status;
 }
 
-memory_function nvml_first HOOK_EXPORT(FIRST_SYMBOL), nvml_second HOOK_EXPORT(SECOND_SYMBOL);
+memory_function nvml_first HOOK_EXPORT(NVML_FIRST_SYMBOL), nvml_second
+    HOOK_EXPORT(NVML_SECOND_SYMBOL);
 
 int nvml_first(void *device, void *memory)
 {
@@ -93,14 +92,9 @@ int nvml_second(void *device, void *memory)
     return ask_second(device, memory);
 }
 
-bool nvml_is_hooked(const char *name)
-{
-    return name[0] == 'n' && (strcmp(name, FIRST_SYMBOL) == 0 || strcmp(name, SECOND_SYMBOL) == 0);
-}
-
 void *nvml_wrap(const char *name, void *real)
 {
     if (!real || !is_limited())
         return real;
-    return strcmp(name, FIRST_SYMBOL) == 0 ? ask_first : ask_second;
+    return strcmp(name, NVML_FIRST_SYMBOL) == 0 ? ask_first : ask_second;
 }
