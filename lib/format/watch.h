@@ -13,7 +13,7 @@ enum watch_state {
     /* The rest are standstills: nothing finishes, although something waits to. */
     WATCH_IN_KERNEL,     /* launches are unfinished, and only a kernel can hold them up */
     WATCH_IN_COLLECTIVE, /* a collective is unfinished */
-    WATCH_IN_STREAM,     /* a stream may be waiting for an event, a value or a host function */
+    WATCH_IN_STREAM,     /* a stream may wait for an event, a value, the host or other ranks */
     WATCH_IN_CALL,       /* a thread waits for the GPU, and no mark tells whether that advances */
     WATCH_STATE_COUNT,
 };
@@ -32,6 +32,7 @@ struct watch_record {
     int64_t is_ended;   /* by CUWHY_HANG_EXIT */
     int64_t launches;   /* all so far */
     int64_t overdue_ns; /* how long the last overdue standstill lasted, if work then went on */
+    struct hang_evidence hang; /* only of a standstill */
 };
 
 struct thread_place {
@@ -60,6 +61,6 @@ struct threads_record {
     int64_t thread_count;
 };
 
-extern const struct field watch_fields[], thread_place_fields[], threads_fields[];
+extern const struct field hang_fields[], watch_fields[], thread_place_fields[], threads_fields[];
 
 #endif

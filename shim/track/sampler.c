@@ -2,12 +2,12 @@
 
 #include "base/sys.h"
 #include "base/text.h"
-#include "core/driver.h"
 #include "core/lock.h"
 #include "ledger/ledger.h"
 #include "ledger/tensor_summary.h"
 #include "trace/writer.h"
 #include "track/contexts.h"
+#include "track/device.h"
 
 #include <unistd.h>
 
@@ -15,10 +15,13 @@
 #define SHORTEST_GAP_NS (100 * MILLISECOND_NS)
 #define LONGEST_GAP_NS (5 * SECOND_NS)
 #define GAPS_PER_RUN 500
+/* The watcher steps in when the program's calls have taken no sample for this long. */
+#define IDLE_GAP_NS SECOND_NS
 /* A busy driver can be slow to answer. Sampling never takes more than this part of the time. */
 #define GAP_PER_COST 500
 
 static _Atomic int64_t due_ns[2]; /* by whether the driver is asked */
+static _Atomic int64_t last_ns;
 
 static void read_host(struct sample_record *sample)
 {
@@ -41,7 +44,7 @@ static int64_t ask_card(int64_t *used_bytes)
     lock_release();
     size_t free_bytes;
     size_t total_bytes;
-    if (!KNOWN(device) || DRIVER_CALL(cuMemGetInfo_v2, &free_bytes, &total_bytes) != 0)
+    if (!KNOWN(device) || device_read_memory(&free_bytes, &total_bytes) != 0)
         return UNKNOWN;
     *used_bytes = (int64_t)(total_bytes - free_bytes);
     return device;
@@ -94,6 +97,7 @@ static void tick(bool asks_driver)
                                         now_ns + LONGEST_GAP_NS))
         return;
     int64_t age_ns = trace_now_ns();
+    last_ns = now_ns;
     take_samples(asks_driver);
     int64_t gap_ns = min_of(max_of(age_ns / GAPS_PER_RUN, SHORTEST_GAP_NS), LONGEST_GAP_NS);
     int64_t cost_ns = min_of(trace_now_ns() - age_ns, SECOND_NS / 10);
@@ -105,12 +109,13 @@ void sampler_tick(void)
     tick(true);
 }
 
-void sampler_tick_for_pools(void)
+void sampler_tick_for_watcher(bool have_pools_changed)
 {
-    tick(false);
+    if (have_pools_changed || trace_coarse_ns() - last_ns >= IDLE_GAP_NS)
+        tick(false);
 }
 
 void sampler_reset_in_child(void)
 {
-    due_ns[0] = due_ns[1] = 0;
+    due_ns[0] = due_ns[1] = last_ns = 0;
 }

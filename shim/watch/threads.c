@@ -177,7 +177,9 @@ const struct threads_record *threads_find(enum thread_detail wanted)
     record.all_count = record.thread_count;
     if (!sys_each_entry("/proc/self/task", visit_thread, skipped))
         record.all_count = UNKNOWN;
-    for (size_t i = 0; i < plain_count && record.thread_count < OWN_THREAD_LIMIT; i++) {
+    for (size_t i = 0;
+         detail != THREAD_LINE_ONLY && i < plain_count && record.thread_count < OWN_THREAD_LIMIT;
+         i++) {
         next_place();
         keep_if_alive(pid, plain_tids[i]);
     }

@@ -7,11 +7,18 @@
 #include "core/process.h"
 #include "ledger/tensor_summary.h"
 #include "trace/writer.h"
+#include "track/collectives.h"
 #include "track/sampler.h"
+#include "watch/alarm.h"
+#include "watch/progress.h"
+#include "watch/signals.h"
 
 #include <sys/prctl.h>
 
 #define PERIOD_NS (500 * MILLISECOND_NS)
+/* For a CUWHY_HANG of a few seconds or less. */
+#define PERIODS_PER_HANG 8
+#define SHORTEST_PERIOD_NS (10 * MILLISECOND_NS)
 
 static atomic_bool is_started;
 
@@ -25,7 +32,7 @@ static void write_moment(const struct pool *pool, enum pool_moment moment)
     trace_write_record(CUWHY_RECORD_POOL, record);
 }
 
-void watcher_write_pools(bool all)
+static void write_pools(bool all)
 {
     struct pool *pool;
     for (size_t i = 0; (pool = tensors_pool_at(i)); i++) {
@@ -38,30 +45,57 @@ void watcher_write_pools(bool all)
     }
 }
 
+void watcher_write_all(void)
+{
+    write_pools(true);
+    collectives_write_all();
+    progress_write_all();
+}
+
+static void watch_memory(void)
+{
+    bool has_changed = false;
+    lock_acquire();
+    const struct pool *pool;
+    for (size_t i = 0; (pool = tensors_pool_at(i)); i++)
+        has_changed |= pool->has_changed;
+    /* Once the trace is closed, the process may end in the middle of a write. */
+    bool is_open = !process_is_exiting();
+    if (has_changed && is_open)
+        write_pools(false);
+    lock_release();
+    if (is_open)
+        sampler_tick_for_watcher(has_changed);
+}
+
+static int64_t period_ns(void)
+{
+    int64_t hang_ns = process_settings()->hang_ns;
+    return hang_ns ? min_of(max_of(hang_ns / PERIODS_PER_HANG, SHORTEST_PERIOD_NS), PERIOD_NS)
+                   : PERIOD_NS;
+}
+
 static void *watch(void *unused)
 {
     prctl(PR_SET_NAME, "cuwhy");
-    while (!process_is_exiting()) {
-        sys_sleep_ns(PERIOD_NS);
-        bool has_changed = false;
-        lock_acquire();
-        const struct pool *pool;
-        for (size_t i = 0; (pool = tensors_pool_at(i)); i++)
-            has_changed |= pool->has_changed;
-        /* Once the trace is closed, the process may end in the middle of a write. */
-        has_changed &= !process_is_exiting();
-        if (has_changed)
-            watcher_write_pools(false);
-        lock_release();
-        if (has_changed)
-            sampler_tick_for_pools();
+    alarm_find_claim();
+    int64_t before_ns = sys_now_ns();
+    for (bool goes_on = true; goes_on && !process_is_exiting();) {
+        sys_sleep_ns(period_ns());
+        int64_t now_ns = sys_now_ns();
+        signals_take_overdue();
+        watch_memory();
+        /* After a longer gap, the process was stopped or frozen, and that time counts for nothing.
+         */
+        goes_on = progress_watch(min_of(now_ns - before_ns, 2 * period_ns()));
+        before_ns = now_ns;
     }
     return unused;
 }
 
 void watcher_start(void)
 {
-    if (!atomic_load_explicit(&is_started, memory_order_relaxed) && trace_path() &&
+    if (!atomic_load_explicit(&is_started, memory_order_relaxed) &&
         !atomic_exchange(&is_started, true))
         thread_start_detached(watch, NULL);
 }
@@ -69,4 +103,5 @@ void watcher_start(void)
 void watcher_reset_in_child(void)
 {
     is_started = false;
+    progress_reset_in_child();
 }

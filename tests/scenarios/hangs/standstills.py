@@ -1,0 +1,182 @@
+"""Ways for GPU work to stand still, or only to seem to, on the simulated GPU. The argument names
+one. What waits goes on once there is a file named "go". It runs on Python 3.7 and later."""
+
+import ctypes
+import multiprocessing
+import os
+import sys
+import threading
+import time
+from ctypes import byref, c_size_t, c_void_p
+
+cuda = ctypes.CDLL("libcuda.so.1")
+RANK = int(os.environ.get("RANK", "0"))
+PTX = b""".version 7.0
+.visible .entry step() { ret; }
+.visible .entry _Z4spinPf() {
+// spins until there is go
+}
+.visible .entry again() {
+// spins until there is go2
+}
+.visible .entry stray() {
+// faults
+}
+"""
+
+
+def new(function, *arguments):
+    made = c_void_p()
+    assert function(byref(made), *arguments) == 0
+    return made
+
+
+def launch(name, stream=None):
+    return cuda.cuLaunchKernel(kernels[name], 1, 1, 1, 1, 1, 1, 0, stream, None, None)  # launch
+
+
+def await_go():
+    while not os.path.exists("go"):
+        time.sleep(0.02)  # await_go
+
+
+def kernel():
+    cuda.cuLaunchKernel(kernels["_Z4spinPf"], 1, 1, 1, 1, 1, 1, 0, None, None, None)  # kernel
+    cuda.cuCtxSynchronize()  # waits
+
+
+def twice():
+    kernel()
+    launch("again")
+    cuda.cuCtxSynchronize()
+
+
+def then_fails():
+    kernel()
+    sys.exit(3)
+
+
+def among_others():
+    for name in ["step"] * 40 + ["_Z4spinPf"] + ["step"] * 40:
+        launch(name)
+    cuda.cuStreamSynchronize(None)
+
+
+def behind_an_event():
+    first, second = new(cuda.cuStreamCreate, 1), new(cuda.cuStreamCreate, 1)
+    event = new(cuda.cuEventCreate, 0)
+    launch("_Z4spinPf", first)
+    cuda.cuEventRecord(event, first)
+    cuda.cuStreamWaitEvent(second, event, 0)
+    launch("step", second)
+    cuda.cuStreamSynchronize(second)
+
+
+def idle():
+    """A server after a request, whose last launches no mark follows."""
+    for _ in range(40):
+        launch("step")
+    await_go()
+
+
+def compiles():
+    launch("step")
+    while not os.path.exists("go"):
+        sum(range(10000))
+
+
+def polls():
+    launch("step")
+    while not os.path.exists("go"):
+        cuda.cuCtxSynchronize()
+
+
+def poisoned():
+    """A notebook after a fault: its marks will never pass."""
+    for name in ["_Z4spinPf", "stray"] + ["step"] * 40:
+        launch(name)
+    open("go", "w").close()
+    assert cuda.cuCtxSynchronize() != 0
+    os.remove("go")
+    await_go()
+
+
+def beside_work():
+    """A kernel that is meant to stay, while another stream works."""
+    first, second = new(cuda.cuStreamCreate, 1), new(cuda.cuStreamCreate, 1)
+    launch("_Z4spinPf", first)
+    while not os.path.exists("go"):
+        launch("step", second)
+        cuda.cuStreamSynchronize(second)
+
+
+def read_shard():
+    with open("shard", "rb", buffering=0) as shard:
+        shard.read(1)  # read_shard
+
+
+def threads():
+    def reader():
+        read_shard()
+
+    threading.Thread(target=reader, daemon=True).start()
+    threading.Thread(target=time.sleep, args=[600], daemon=True).start()
+    kernel()
+
+
+def worker():
+    process = multiprocessing.get_context(sys.argv[2]).Process(target=read_shard, daemon=True)
+    process.start()
+    process.join()
+
+
+def one_rank_spins():
+    kernel() if RANK == 1 else await_go()
+
+
+def all_reduce(is_late):
+    class UniqueId(ctypes.Structure):
+        _fields_ = [("bytes", ctypes.c_ubyte * 128)]
+
+    nccl = ctypes.CDLL("libnccl.so.2")
+    unique = UniqueId()
+    if RANK == 0:
+        nccl.ncclGetUniqueId(byref(unique))
+        with open("id.new", "wb") as file:
+            file.write(bytes(unique))
+        os.rename("id.new", "id")
+    while not os.path.exists("id"):
+        time.sleep(0.01)
+    with open("id", "rb") as file:
+        file.readinto(unique)
+    size = int(os.environ["WORLD_SIZE"])
+    world = new(nccl.ncclCommInitRank, size, unique, RANK)
+    if RANK == 1:
+        is_late()
+    nccl.ncclAllReduce(None, None, c_size_t(8), 7, 0, world, None)
+    cuda.cuCtxSynchronize()
+
+
+def late_rank():
+    all_reduce(await_go)
+
+
+def rank_in_kernel():
+    all_reduce(lambda: launch("_Z4spinPf"))
+
+
+if __name__ == "__main__":
+    cuda.cuInit(0)
+    # Ranks start together, so that a slow start is not a hang.
+    open(f"started-{RANK}", "w").close()
+    for rank in range(int(os.environ.get("WORLD_SIZE", "1"))):
+        while not os.path.exists(f"started-{rank}"):
+            time.sleep(0.01)
+    cuda.cuCtxSetCurrent(new(cuda.cuDevicePrimaryCtxRetain, 0))
+    module = new(cuda.cuModuleLoadData, PTX)
+    names = "step", "_Z4spinPf", "again", "stray"
+    kernels = {name: new(cuda.cuModuleGetFunction, module, name.encode()) for name in names}
+    launch("step")
+    cuda.cuCtxSynchronize()
+    globals()[sys.argv[1]]()
+    print("finished")
