@@ -17,7 +17,7 @@ _cuwhy_value() {
     --format | -f) _cuwhy_offer -W 'perfetto folded prometheus' ;;
     --at) _cuwhy_offer -W 'peak failure end' ;;
     --device) _cuwhy_offer -W host ;;
-    --max-trace | --gpu-memory | --wait | --spill | --timeout) compopt +o default 2>/dev/null ;;
+    --max-trace | --gpu-memory | --hang | --wait | --spill | --timeout) compopt +o default 2>/dev/null ;;
     --html | --output | -o) ;;
     *) return 1 ;;
     esac
@@ -58,7 +58,7 @@ _cuwhy() {
     [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
     _cuwhy_value "$previous" && return
     case ${COMP_WORDS[1]} in
-    run) options='--dir --log --max-trace --keep --pools --marks --gpu-memory --retry --headroom --wait --spill' ;;
+    run) options='--dir --log --max-trace --keep --pools --marks --gpu-memory --hang --hang-exit --retry --headroom --wait --spill' ;;
     report) options='--json --all --html --debug-dir' ;;
     top) options='--once' ;;
     export) options='--format --output --at --device --debug-dir' ;;

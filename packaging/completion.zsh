@@ -25,6 +25,8 @@ run)
         '--keep=[the traces to keep]:which:(all failed)' \
         '--pools=-[look inside the pools of frameworks]::switch:(0 1)' \
         '--marks=[how closely to follow the GPU]:which:(none some all)' \
+        '--hang=[how long GPU work may stand still unreported]:time:' \
+        '--hang-exit[end a hung job once it is reported]' \
         '--retry[when memory is refused, free caches and try again]' \
         '--headroom=[what the pool of TensorFlow or XLA must leave free]:size:(auto)' \
         '--wait=[how long to wait for the memory of another process]:time:' \

@@ -47,6 +47,12 @@ Each option sets the variable beside it, which also works with plain
 *--marks* _WHICH_, *CUWHY_MARKS*
 	How closely to follow the GPU, to name a faulty launch: *none*, *some* or *all*. Default: some.
 
+*--hang* _TIME_, *CUWHY_HANG*
+	How long GPU work may stand still unreported; 0 is for ever. Default: 5m.
+
+*--hang-exit*, *CUWHY_HANG_EXIT*
+	End a hung job once it is reported, with status 124.
+
 *--retry*, *CUWHY_RETRY*
 	With 1, when memory is refused, free caches and try again. Default: 0.
 

@@ -23,6 +23,10 @@ const struct setting setting_table[SETTING_COUNT] = {
     /* Less would not hold a context: a number of GiB was meant. */
     {GPU_MEMORY_VARIABLE, "gpu-memory", "SIZE", "real", "pretend that each GPU is this small",
      SETTING_SIZE, AT(gpu_memory_bytes), 64 * MIB},
+    {"CUWHY_HANG", "hang", "TIME", "5m",
+     "how long GPU work may stand still unreported; 0 is for ever", SETTING_TIME, AT(hang_ns), 0},
+    {"CUWHY_HANG_EXIT", "hang-exit", "", "0", "end a hung job once it is reported", SETTING_SWITCH,
+     AT(hang_exit), 0},
     {"CUWHY_RETRY", "retry", "", "0", "when memory is refused, free caches and try again",
      SETTING_SWITCH, AT(retry), 0},
     {"CUWHY_HEADROOM", "headroom", "SIZE", "auto",

@@ -28,6 +28,8 @@ struct settings {
     bool pools;
     enum marks marks;
     int64_t gpu_memory_bytes; /* -1: the card's own size */
+    int64_t hang_ns;          /* 0: never */
+    bool hang_exit;
     bool retry;
     int64_t headroom_bytes; /* -1: chosen by the shim */
     int64_t wait_ns;
@@ -57,8 +59,8 @@ struct setting {
 
 enum {
     SETTING_DIR = 0,
-    SETTING_RETRY = 7, /* those after it are ways of recovery, and need it */
-    SETTING_COUNT = 11
+    SETTING_RETRY = 9, /* those after it are ways of recovery, and need it */
+    SETTING_COUNT = 13
 };
 extern const struct setting setting_table[SETTING_COUNT];
 

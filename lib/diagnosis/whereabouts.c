@@ -84,3 +84,22 @@ struct line thread_doing(const struct thread_place *thread)
         TEXT_COPY(line.text, "blocked");
     return line;
 }
+
+struct line watch_tell(const struct watch_record *watch)
+{
+    static const char words[WATCH_STATE_COUNT][32] = {
+        [WATCH_WORKING] = "working",
+        [WATCH_QUIET] = "no GPU work",
+        [WATCH_IN_KERNEL] = "in one kernel",
+        [WATCH_IN_COLLECTIVE] = "waiting in a collective",
+        [WATCH_IN_STREAM] = "GPU work standing still",
+        [WATCH_IN_CALL] = "waiting for the GPU",
+    };
+    struct line line = {""};
+    if (!KNOWN(watch->state) || watch->state >= WATCH_STATE_COUNT)
+        return line;
+    TEXT_COPY(line.text, words[watch->state]);
+    if (watch->state != WATCH_WORKING && KNOWN(watch->lasted_ns))
+        TEXT_APPEND(line.text, " for %s", DURATION(watch->lasted_ns));
+    return line;
+}

@@ -15,5 +15,7 @@ struct whereabouts {
 struct whereabouts whereabouts_of(const struct threads_record *record);
 /* "in cuStreamSynchronize", "blocked in read of /data/7.tar", "sleeping", "running", or empty. */
 struct line thread_doing(const struct thread_place *thread);
+/* "working", "no GPU work for 20 s", "in one kernel for 5 min", or empty. */
+struct line watch_tell(const struct watch_record *watch);
 
 #endif

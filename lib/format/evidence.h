@@ -330,6 +330,29 @@ struct xid_evidence {
     int64_t count;
 };
 
+/* A launch at which the GPU may stand. */
+struct unfinished_launch {
+    char name[192]; /* a kernel's symbol, or else the call's name; empty if it is not known */
+    int64_t is_kernel;
+    struct site site;
+};
+
+#define UNFINISHED_LIMIT 16
+
+/* GPU work that stands still. */
+struct hang_evidence {
+    int64_t state; /* enum watch_state */
+    int64_t lasted_ns;
+    int64_t device;
+    struct unfinished_launch launches[UNFINISHED_LIMIT]; /* the oldest first, each place once */
+    int64_t launch_count;
+    int64_t all_count;     /* of such launches, repeats and those that are left out included */
+    int64_t marks_all;     /* CUWHY_MARKS is `all` */
+    char waiting_call[56]; /* in which a thread waits for it */
+    struct site waiting_site;
+    int64_t alike_count; /* other processes of the run that stand still in the same way */
+};
+
 /* A sublibrary of cuDNN. */
 struct library_part {
     char name[48];
@@ -454,6 +477,7 @@ struct evidence {
     struct fault_evidence fault;
     struct xid_evidence xids;
     struct misplaced_evidence misplaced;
+    struct hang_evidence hang;
     struct earlier_evidence earlier;
     struct recovery_evidence recovery;
     struct end_evidence end;

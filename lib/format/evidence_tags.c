@@ -273,6 +273,7 @@ const struct field evidence_fields[] = {
     GROUP(15, fault, fault_fields),
     GROUP(31, xids, xid_fields),
     GROUP(16, misplaced, misplaced_fields),
+    GROUP(37, hang, hang_fields),
     GROUP(17, earlier, earlier_fields),
     LIST(18, variables, variable_count, line_fields),
     GROUP(19, recovery, recovery_fields),

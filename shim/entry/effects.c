@@ -100,8 +100,7 @@ static void destroy_context(const struct call *call)
 static void add_context(const struct call *call)
 {
     contexts_add(call, call->binding->row->role == ROLE_PRIMARY_RETAIN);
-    if (process_settings()->pools && owner_allocator(call_owner()) != ALLOCATOR_NONE)
-        watcher_start();
+    watcher_start();
 }
 
 static void drop_primary_context(const struct call *call)

@@ -25,6 +25,7 @@
 #include "track/pools.h"
 #include "track/sampler.h"
 #include "track/software.h"
+#include "watch/alarm.h"
 #include "watch/checkpoint.h"
 #include "watch/ending.h"
 #include "watch/python_exits.h"
@@ -108,6 +109,7 @@ void shim_start(void)
         loss_write_noted();
         ending_prepare(shim_start);
         leak_warning_start();
+        alarm_prepare(&process);
         gather_keep_spare_fd();
         started_pid = (int)process.pid;
     }

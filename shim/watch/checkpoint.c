@@ -136,7 +136,7 @@ static void write_totals(struct record_buffer *into)
     }
     if (site_room_bytes <= 0)
         loss_note(LOSS_SITES);
-    watcher_write_pools(true);
+    watcher_write_all();
     carry_blocks(&checkpoint);
     trace_write_record(CUWHY_RECORD_CHECKPOINT, &checkpoint);
     trace_divert(NULL);

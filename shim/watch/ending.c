@@ -10,6 +10,7 @@
 #include "system/gather.h"
 #include "trace/writer.h"
 #include "track/software.h"
+#include "watch/progress.h"
 #include "watch/watcher.h"
 
 #include <stdlib.h>
@@ -60,11 +61,12 @@ static void tell_of_failure(int status)
 void ending_conclude(int status)
 {
     process_set_exiting(true);
+    progress_conclude();
     software_record(false);
     if (status != 0)
         tell_of_failure(status);
     lock_acquire();
-    watcher_write_pools(true);
+    watcher_write_all();
     /* Under `cuwhy run` it is the run that fails or not, and the command removes the traces. */
     if (status == 0 && process_settings()->keep_only_failed && !secure_getenv(RUN_PID_VARIABLE))
         trace_remove();

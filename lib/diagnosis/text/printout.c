@@ -242,6 +242,18 @@ static void show_refusal_briefly(struct printout *printout, const struct evidenc
     printout_line(printout, "fix", "%s", sentence_of(verdict, PART_FIX).text);
 }
 
+void printout_hang(struct printout *printout, const struct verdict *verdict, const char *who)
+{
+    char title[640];
+    TEXT_SET(title, "cuwhy: the job hangs: %s [%s]", sentence_of_cause(verdict).text,
+             cause_id(verdict->cause));
+    show_title(printout, title, "");
+    printout_line(printout, "process", "%s", who);
+    printout_detail(printout, "why", verdict);
+    printout_line(printout, "missing", "%s", sentence_of(verdict, PART_MISSING).text);
+    printout_line(printout, "fix", "%s", sentence_of(verdict, PART_FIX).text);
+}
+
 void printout_for_log(struct printout *printout, const struct evidence *evidence,
                       const struct verdict *verdict)
 {

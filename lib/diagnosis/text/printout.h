@@ -30,6 +30,8 @@ struct line printout_what_failed(int64_t trigger, const char *call);
 /* The block that a program's log gets: the heading and the body, or less for a pool's refusal. */
 void printout_for_log(struct printout *printout, const struct evidence *evidence,
                       const struct verdict *verdict);
+/* The block for a job that still runs. `who` is the process that the verdict is about. */
+void printout_hang(struct printout *printout, const struct verdict *verdict, const char *who);
 /* "cudnnCreate failed: CUDNN_STATUS_INTERNAL_ERROR (4000)", between the two texts. */
 void printout_heading(struct printout *printout, const char *before,
                       const struct evidence *evidence, const char *after);

@@ -1,6 +1,7 @@
 #include "commands/run/launch.h"
 
 #include "base/sys.h"
+#include "commands/run/hang_watch.h"
 #include "commands/run/listener.h"
 #include "commands/run/preload.h"
 #include "commands/run/supervise.h"
@@ -155,6 +156,7 @@ int launch_and_wait(char **command, pid_t *pid)
     struct witness witness = witness_start(*pid);
     close(gate[1]);
     listener_start();
+    hang_watch_start();
     int status = supervise(*pid, signals, witness);
     listener_end(status != 0);
     close(signals);

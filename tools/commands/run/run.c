@@ -4,6 +4,7 @@
 #include "base/sys.h"
 #include "commands/commands.h"
 #include "commands/run/ending.h"
+#include "commands/run/hang_watch.h"
 #include "commands/run/launch.h"
 #include "util/common.h"
 
@@ -169,7 +170,9 @@ int command_run(int argc, char **argv)
     export_run(&settings, id, sizeof(id));
     struct ending ending = {.settings = &settings, .run = id};
     ending_prepare(&ending);
+    hang_watch_prepare(&settings, id);
     ending.wait_status = launch_and_wait(argv + optind, &ending.child);
+    hang_watch_end();
     is_job_over = true;
     ending_conclude(&ending);
     return launch_end_like(ending.wait_status);

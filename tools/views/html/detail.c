@@ -7,6 +7,8 @@
 #include "views/html/lines.h"
 #include "views/text/report.h"
 
+#define THREAD_FRAMES 8
+
 /* The verdict's, then the unhandled, then the rest. */
 static void choose_incidents(struct detail *detail)
 {
@@ -137,6 +139,13 @@ static json_t *notes_json(const struct process *process)
     return lines;
 }
 
+static json_t *threads_json(const struct process *process)
+{
+    json_t *lines = json_array();
+    render_threads(lines_page(lines), process, THREAD_FRAMES);
+    return lines;
+}
+
 json_t *detail_of(const struct run *run, const struct process *process, struct detail_limits limits)
 {
     struct detail detail = {run,
@@ -167,6 +176,7 @@ json_t *detail_of(const struct run *run, const struct process *process, struct d
         "command", json_text(process->record.command),
         "variables", variables,
         "notes", notes_json(process),
+        "threads", threads_json(process),
         "host", JSON_OBJECT("total", json_known(process->host.total_bytes),
                             "limit", json_limit(process->host.cgroup_limit_bytes)),
         "libraries", libraries_json(&process->software),

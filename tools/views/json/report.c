@@ -6,6 +6,7 @@
 #include "model/symbols.h"
 #include "views/json/job.h"
 #include "views/json/memory.h"
+#include "views/json/threads.h"
 #include "views/room.h"
 
 /* clang-format off */
@@ -285,6 +286,8 @@ static json_t *process_json(const struct process *process)
         "pinned", account_json(process, host ? host : &none),
         "incidents", incidents,
         "leak_warning", json_leak_warning(process),
+        "progress", json_progress(process),
+        "threads", json_threads(process),
         "headroom", lines_json(process->headroom, process->headroom_count),
         "cuda_version", json_version(process->software.cuda_version),
         "kernel_module_version", json_text(process->software.kernel_version),

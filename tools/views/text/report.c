@@ -131,6 +131,7 @@ static void show_heading(struct page *page, const struct process *process, bool 
     render_leak_warning(page, process);
     for (int64_t i = 0; i < process->headroom_count; i++)
         printout_line(&page->printout, "note", "%s", process->headroom[i].text);
+    render_threads(page, process, everything ? SIZE_MAX : FRAMES_SHOWN);
 }
 
 static void show_process(struct page *page, const struct process *process, bool everything)

@@ -116,6 +116,8 @@ class ProcessView {
                 process.detail.notes.map(({ text }) => html("p.note", sentence(text))),
                 tiles(process, device),
             ),
+            process.detail.threads.length > 0 &&
+                section("threads", "Threads", null, labelledLines(process.detail.threads)),
             device && [
                 new Timeline(process, device, (incident) => this.openIncident(incident)).element,
                 this.holders.element,
