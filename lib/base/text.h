@@ -9,6 +9,11 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
+/* For a definition: across files, it takes effect in a build with LTO. */
+#define ALWAYS_INLINE __attribute__((always_inline)) inline
+/* For a small variable, zero at first, that every launch or tensor reads. Between two of those a
+ * framework evicts much of the caches, so each line and page more that we touch has its price. */
+#define OFTEN_READ __attribute__((section(".bss.often_read")))
 
 #define KIB INT64_C(1024)
 #define MIB (1024 * KIB)

@@ -1,8 +1,9 @@
 #include "core/captures.h"
 
+#include "base/text.h"
 #include <stdatomic.h>
 
-static atomic_int capture_count;
+static atomic_int capture_count OFTEN_READ;
 
 void captures_begin(void)
 {

@@ -9,9 +9,9 @@
  * is just going to sleep, and sleepers look again by themselves after this long. */
 #define NAP_NS MILLISECOND_NS
 
-static atomic_int is_held;
-static atomic_int wake_is_wanted;
-static void (*work_at_release)(void);
+static atomic_int is_held OFTEN_READ;
+static atomic_int wake_is_wanted OFTEN_READ;
+static void (*work_at_release)(void) OFTEN_READ;
 
 __thread bool lock_held_here __attribute__((tls_model("initial-exec")));
 
@@ -45,7 +45,7 @@ static inline void take(void)
 static inline void give(void)
 {
     atomic_store_explicit(&is_held, 0, memory_order_release);
-    if (atomic_load_explicit(&wake_is_wanted, memory_order_relaxed) &&
+    if (__builtin_expect(atomic_load_explicit(&wake_is_wanted, memory_order_relaxed), 0) &&
         atomic_exchange(&wake_is_wanted, false))
         sys_wake(&wake_is_wanted, 1);
 }
@@ -56,6 +56,21 @@ void lock_acquire(void)
     take();
 }
 
+ALWAYS_INLINE bool lock_try(void)
+{
+    lock_held_here = true;
+    if (__builtin_expect(atomic_exchange(&is_held, 1), 0))
+        return lock_held_here = false;
+    return true;
+}
+
+ALWAYS_INLINE void lock_end_try(void)
+{
+    give();
+    atomic_signal_fence(memory_order_seq_cst);
+    lock_held_here = false;
+}
+
 void lock_release(void)
 {
     if (__builtin_expect(work_at_release != NULL, false)) {
@@ -63,9 +78,7 @@ void lock_release(void)
         work_at_release = NULL;
         work();
     }
-    give();
-    atomic_signal_fence(memory_order_seq_cst);
-    lock_held_here = false;
+    lock_end_try();
 }
 
 void lock_call_at_release(void (*work)(void))

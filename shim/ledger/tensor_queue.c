@@ -10,11 +10,12 @@
 static struct {
     uint32_t count;
     uint32_t limit; /* 0 while a refusal may be waiting for the tensor that ends it */
-    struct queued {
-        struct tensor_event event; /* with negative bytes for a free */
-        struct tensor_origin origin;
-    } entries[QUEUE_LIMIT];
-} queue;
+} queue OFTEN_READ;
+static bool is_closed;
+static struct queued {
+    _Alignas(64) struct tensor_event event; /* with negative bytes for a free */
+    struct tensor_origin origin;
+} entries[QUEUE_LIMIT];
 
 /* Small tensors prove nothing: a program's error handling makes them on its way out. */
 static bool gets_past_refusal(const struct pool *pool, const struct queued *made)
@@ -54,7 +55,10 @@ __attribute__((noinline)) static struct pool *enter_all(void)
     uint32_t count = queue.count;
     queue.count = 0;
     for (uint32_t i = 0; i < count; i++)
-        past_refusal = enter(&queue.entries[i]);
+        tensors_prefetch(entries[i].event.address,
+                         entries[i].event.bytes < 0 ? NULL : &entries[i].origin);
+    for (uint32_t i = 0; i < count; i++)
+        past_refusal = enter(&entries[i]);
     return past_refusal;
 }
 
@@ -65,20 +69,48 @@ __attribute__((noinline)) static struct pool *enter_all_and_choose_limit(void)
     const struct pool *pool;
     for (size_t i = 0; (pool = tensors_pool_at(i)); i++)
         has_refusal |= pool->refusal.count != 0;
-    queue.limit = has_refusal ? 0 : QUEUE_LIMIT;
+    queue.limit = has_refusal || is_closed ? 0 : QUEUE_LIMIT;
     return past_refusal;
 }
 
-struct pool *tensor_queue_add(const struct tensor_event *event, const struct tensor_origin *origin)
+static inline void append(const struct tensor_event *event, const struct tensor_origin *origin)
 {
-    struct queued *entry = &queue.entries[queue.count++];
+    struct queued *entry = &entries[queue.count++];
     entry->event = *event;
     if (origin)
         entry->origin = *origin;
     else
         entry->event.bytes = -1;
-    bool is_due = queue.count >= queue.limit || entry->event.bytes >= URGENT_BYTES;
-    return is_due ? enter_all_and_choose_limit() : NULL;
+    /* Else the next lock would wait for that store. */
+    __builtin_prefetch(entry + 1, 1);
+}
+
+static inline bool can_wait(const struct tensor_event *event)
+{
+    return queue.count + 1 < queue.limit && event->bytes < URGENT_BYTES;
+}
+
+ALWAYS_INLINE bool tensor_queue_try(const struct tensor_event *event,
+                                    const struct tensor_origin *origin)
+{
+    if (__builtin_expect(!can_wait(event), 0))
+        return false;
+    append(event, origin);
+    return true;
+}
+
+struct pool *tensor_queue_add(const struct tensor_event *event, const struct tensor_origin *origin)
+{
+    if (tensor_queue_try(event, origin))
+        return NULL;
+    append(event, origin);
+    return enter_all_and_choose_limit();
+}
+
+void tensor_queue_close(void)
+{
+    is_closed = true;
+    tensor_queue_empty();
 }
 
 void tensor_queue_empty(void)
@@ -91,4 +123,5 @@ void tensor_queue_empty(void)
 void tensor_queue_reset_in_child(void)
 {
     queue.count = queue.limit = 0;
+    is_closed = false;
 }

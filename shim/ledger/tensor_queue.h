@@ -23,6 +23,10 @@ struct tensor_event {
 /* `origin` is NULL for a free. Returns the pool if this shows that the program got past its last
  * refusal, and else NULL. */
 struct pool *tensor_queue_add(const struct tensor_event *event, const struct tensor_origin *origin);
+/* The same, unless the event cannot wait. It calls nothing. */
+bool tensor_queue_try(const struct tensor_event *event, const struct tensor_origin *origin);
+/* From now on no event waits. */
+void tensor_queue_close(void);
 /* The next event then goes straight through, as the caller may be about to note a refusal. */
 void tensor_queue_empty(void);
 void tensor_queue_reset_in_child(void);

@@ -26,7 +26,7 @@ struct tensor_place tensor_places[STACK_LIMIT];
 static _Atomic uint64_t cache[CACHE_SLOTS];
 static atomic_bool is_used;
 /* The stack that called backward(), while that call may still be under way. */
-static atomic_uint backward_stack;
+static atomic_uint backward_stack OFTEN_READ;
 
 static uint8_t own_frame_from(const struct python_stack *python, size_t first)
 {
@@ -123,14 +123,17 @@ static bool is_same_code(struct python_glance *glance, const struct tensor_place
     return true;
 }
 
+/* A launch mostly follows a tensor from the same place, and so finds all it reads in the caches. */
 static uint32_t recall_or_learn(struct python_glance *glance, enum cuwhy_owner owner,
                                 uintptr_t caller)
 {
-    uint64_t key = hash_mix(glance->hash, owner) | UINT64_C(1) << 63;
+    uint64_t key = hash_mix(glance->hash, 0) | UINT64_C(1) << 63;
     _Atomic uint64_t *pair = &cache[key % (CACHE_SLOTS / 2) * 2];
     for (int i = 0; i < 2; i++) {
         uint64_t entry = atomic_load_explicit(&pair[i], memory_order_acquire);
-        if ((entry ^ key) <= ID_MASK && is_same_code(glance, tensor_place(entry & ID_MASK)))
+        const struct tensor_place *place = tensor_place(entry & ID_MASK);
+        if ((entry ^ key) <= ID_MASK && (owner == LAUNCHER || !place->is_provisional) &&
+            is_same_code(glance, place))
             return entry & ID_MASK;
     }
     is_used = true;
@@ -194,6 +197,15 @@ static uint32_t find_in_native(uintptr_t caller, int64_t bytes)
     return id;
 }
 
+ALWAYS_INLINE bool tensor_origin_is_backward(struct tensor_origin *origin)
+{
+    if (this_thread.tensors.thread_kind != THREAD_BACKWARD)
+        return false;
+    *origin = (struct tensor_origin){atomic_load_explicit(&backward_stack, memory_order_acquire),
+                                     .is_backward_pass = true};
+    return true;
+}
+
 void tensor_origin_find(struct tensor_origin *origin, enum cuwhy_owner owner, uintptr_t caller,
                         int64_t bytes)
 {
@@ -204,9 +216,8 @@ void tensor_origin_find(struct tensor_origin *origin, enum cuwhy_owner owner, ui
         *kind = kind_of_thread(owner, caller);
     if (*kind == THREAD_PYTHON) {
         find_in_python(origin, owner, caller);
-    } else if (*kind == THREAD_BACKWARD) {
-        origin->stack = atomic_load_explicit(&backward_stack, memory_order_acquire);
-        origin->is_backward_pass = this_thread.launches_from_python = true;
+    } else if (tensor_origin_is_backward(origin)) {
+        this_thread.launches_from_python = true;
     } else if (is_large && !framework_of_owner(owner)->runs_graphs) {
         origin->stack = find_in_native(caller, bytes);
     }

@@ -41,6 +41,8 @@ static inline const struct tensor_place *tensor_place(uint32_t stack)
 /* `caller` is the return address into the framework. */
 void tensor_origin_find(struct tensor_origin *origin, enum cuwhy_owner owner, uintptr_t caller,
                         int64_t bytes);
+/* The same in a few instructions, if this thread is known to run backward passes. */
+bool tensor_origin_is_backward(struct tensor_origin *origin);
 /* The stack that a tensor would have, or 0. Only for a thread that launches_from_python. */
 uint32_t tensor_origin_of_launch(uintptr_t caller);
 void tensor_origin_reset_in_child(void);

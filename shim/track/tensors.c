@@ -1,9 +1,27 @@
 #include "track/tensors.h"
 
+#include "base/text.h"
 #include "core/lock.h"
 #include "core/process.h"
 #include "ledger/steps.h"
 #include "stacks/python/interpreter.h"
+
+ALWAYS_INLINE bool tensor_note_quickly(const struct tensor_event *event, bool is_made)
+{
+    struct tensor_origin origin;
+    if ((is_made && !tensor_origin_is_backward(&origin)) || !lock_try())
+        return false;
+    bool is_queued = tensor_queue_try(event, is_made ? &origin : NULL);
+    lock_end_try();
+    return is_queued;
+}
+
+void tensors_expect_pythons_end(void)
+{
+    lock_acquire();
+    tensor_queue_close();
+    lock_release();
+}
 
 struct pool *tensor_made(const struct tensor_event *event)
 {

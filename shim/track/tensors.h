@@ -6,6 +6,11 @@
 #include "ledger/tensor_queue.h"
 #include "ledger/tensors.h"
 
+/* Most frees, and most tensors of a backward pass, in straight code that needs no room on the stack
+ * and leaves errno alone. False if the event is for the functions below. */
+bool tensor_note_quickly(const struct tensor_event *event, bool is_made);
+/* The quick way doesn't ask whether Python has ended, so this closes it. */
+void tensors_expect_pythons_end(void);
 /* Returns the pool if this shows that the program got past its last refusal, and else NULL. */
 struct pool *tensor_made(const struct tensor_event *event);
 /* It needs the address, and with known totals the owner and the device. */

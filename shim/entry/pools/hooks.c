@@ -1,6 +1,8 @@
 #include "entry/pools/hooks.h"
 
 #include "base/modules.h"
+#include "base/text.h"
+#include "core/keep_errno.h"
 #include "core/lock.h"
 #include "core/process.h"
 #include "core/side_stack.h"
@@ -9,7 +11,7 @@
 
 #include <errno.h>
 
-atomic_uint hook_unloads;
+atomic_uint hook_unloads OFTEN_READ;
 
 struct search {
     const char *symbol;
@@ -44,7 +46,6 @@ void hooks_forget_functions(void)
 static void note_made(void *event)
 {
     watcher_start();
-    this_thread.tensors.count++;
     struct pool *past_refusal = tensor_made(event);
     if (past_refusal)
         pool_refusal_note_handled(past_refusal);
@@ -60,30 +61,49 @@ static void note_refused(void *refusal)
     pool_refusal_report(refusal);
 }
 
-static void run(void (*work)(void *), const void *argument)
+static inline bool is_on(void)
 {
     /* The settings are all zero before the first CUDA call, which comes before any tensor. */
-    if (!process_settings()->pools || lock_is_held_here())
-        return;
-    int error = errno;
-    if (stack_has_room())
+    return __builtin_expect(process_settings()->pools && !lock_is_held_here(), 1);
+}
+
+static inline void run(void (*work)(void *), const void *argument)
+{
+    KEEP_ERRNO;
+    if (__builtin_expect(stack_has_room(), 1))
         work((void *)argument);
     else
         side_stack_run(work, (void *)argument);
-    errno = error;
 }
 
-void hook_note_made(const struct tensor_event *event)
+/* These take a copy, so that the quick way can keep its event in registers. */
+__attribute__((noinline, hot)) static void run_made(struct tensor_event event)
 {
-    run(note_made, event);
+    run(note_made, &event);
 }
 
-void hook_note_freed(const struct tensor_event *event)
+__attribute__((noinline, cold)) static void run_freed(struct tensor_event event)
 {
-    run(note_freed, event);
+    run(note_freed, &event);
+}
+
+ALWAYS_INLINE void hook_note_made(const struct tensor_event *event)
+{
+    if (!is_on())
+        return;
+    this_thread.tensors.count++;
+    if (!tensor_note_quickly(event, true))
+        run_made(*event);
+}
+
+ALWAYS_INLINE void hook_note_freed(const struct tensor_event *event)
+{
+    if (is_on() && !tensor_note_quickly(event, false))
+        run_freed(*event);
 }
 
 void hook_note_refused(const struct pool_refusal *refusal)
 {
-    run(note_refused, refusal);
+    if (is_on())
+        run(note_refused, refusal);
 }

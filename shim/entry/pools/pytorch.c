@@ -16,8 +16,8 @@ typedef void refusal_function(int64_t bytes, int64_t allocated_bytes, int64_t re
                               uint16_t device);
 
 /* `bytes` is negative for a free. */
-static void note_usage(void *address, int64_t bytes, int64_t allocated_bytes,
-                       int64_t reserved_bytes, uint16_t device, void *caller)
+static ALWAYS_INLINE void note_usage(void *address, int64_t bytes, int64_t allocated_bytes,
+                                     int64_t reserved_bytes, uint16_t device, void *caller)
 {
     if ((device & 0xff) != DEVICE_TYPE_CUDA || !address)
         return;
@@ -50,10 +50,10 @@ static void note_refusal(int64_t bytes, int64_t allocated_bytes, int64_t reserve
 }
 
 #define USAGE_HOOK(name, symbol)                                                                  \
-    usage_function name HOOK_EXPORT(symbol);                                                      \
+    usage_function name HOOK_EXPORT(symbol) __attribute__((hot));                                 \
     void name(void *address, int64_t bytes, int64_t allocated, int64_t reserved, uint16_t device) \
     {                                                                                             \
-        static struct hooked_function function;                                                   \
+        static struct hooked_function function OFTEN_READ;                                        \
         note_usage(address, bytes, allocated, reserved, device, __builtin_return_address(0));     \
         usage_function *real = hook_find_real(&function, symbol);                                 \
         if (real)                                                                                 \

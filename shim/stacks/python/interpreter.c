@@ -8,8 +8,8 @@
 
 #define SEEN_SLOTS 512
 
-static struct python_interpreter interpreter;
-static atomic_bool is_found;
+static struct python_interpreter interpreter OFTEN_READ;
+static atomic_bool is_found OFTEN_READ;
 /* Searches that were in vain: from which stacks, and after how many libraries had been loaded. */
 static _Atomic uint32_t seen_hashes[SEEN_SLOTS];
 static _Atomic uint64_t searched_loads;

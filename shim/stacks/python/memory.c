@@ -15,7 +15,7 @@
 
 static atomic_int own_pid;
 /* The one that started both the process and Python, and so will end them. */
-static atomic_uintptr_t main_thread;
+static atomic_uintptr_t main_thread OFTEN_READ;
 
 static int pid(void)
 {
