@@ -350,11 +350,11 @@ static void note_poll(const struct call *call)
         return;
     lock_acquire();
     struct side *side = side_find(call_argument(call, ARGUMENT_SUBJECT));
-    /* Another thread can't know that the stream still exists. */
     if (side && side->is_in_progress && has_own_batch(side))
         end_batch(side, take_ticket(side));
-    else if (side && side->is_in_progress && !runs_on_gpu(batch_of(side, 0)))
-        end_batch(side, 0);
+    /* Another thread can't know that the stream still exists, and leaves the mark to the first. */
+    for (uint64_t i = 0; side && side->is_in_progress && i < side->batch_count; i++)
+        batch_of(side, i)->stage = STAGE_UNMARKED;
     lock_release();
 }
 

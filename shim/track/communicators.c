@@ -282,6 +282,8 @@ void side_set_state(struct side *side, enum communicator_state state)
     if (!is_working(side))
         side->batch_count = side->is_in_progress = 0;
     advance(side);
+    /* Closing is no progress: a rank that was stalled may yet close its communicators. */
+    side->polled_moves = side->moves;
     if (is_gone(side)) {
         side->handle = 0;
         side->output = NULL;

@@ -6,10 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import ROOT, needs
-from staged import HANG, marked, place, supervise, words_of
+from staged import marked, place, supervise, words_of
 
 SCRIPT = ROOT / "tests/scenarios/frameworks/torch_ranks.py"
 COLLECTIVES = "torch_collectives.py"
+# Long enough for NCCL to start in many jobs at once.
+HANG = ["--hang", "12s", "--hang-exit"]
 
 
 @needs("torch")

@@ -100,6 +100,35 @@ static bool is_closing(const struct party *party)
                      party_side(party)->state == COMMUNICATOR_DESTROYED);
 }
 
+/* A rank that is taken down with the job does so from where it was: its wait on the host raises an
+ * exception, or a signal finds its stack, which for a C program nothing else shows. */
+static struct site place_of_end(const struct process *process)
+{
+    if (process->exception)
+        return site_of(process, process->exception->chain[0].site.stack);
+    bool is_main_thread = process->signal && process->signal->tid == process->record.pid;
+    return site_of(process, is_main_thread ? process->signal->site.stack : UNKNOWN);
+}
+
+static void describe_place(const struct process *process, struct waits_evidence *evidence)
+{
+    struct whereabouts where = whereabouts_of(process_threads(process));
+    const struct site *site = where.thread ? &where.thread->site : &NO_SITE;
+    evidence->odd.site = site->where[0] ? *site : site_of(process, site->stack);
+    if (!evidence->odd.site.where[0] || process->exception)
+        evidence->odd.site = place_of_end(process);
+    if (!where.thread)
+        return;
+    evidence->doing = thread_doing(where.thread);
+    if (where.waiter)
+        TEXT_JOIN(evidence->doing.text, ", ", "in a %s that its main thread waits for at %s",
+                  where.thread->pid > 0 ? "worker" : "thread", where.waiter->site.where);
+    if (process->watch.state > WATCH_WORKING)
+        evidence->still_ns = process->watch.lasted_ns;
+    else
+        TEXT_JOIN(evidence->doing.text, ", ", "and still giving its GPU work");
+}
+
 static void describe_odd_process(const struct wait_root *root, struct waits_evidence *evidence)
 {
     const struct process *process = root->process;
@@ -110,19 +139,8 @@ static void describe_odd_process(const struct wait_root *root, struct waits_evid
     evidence->ended_well = root->has_left || is_closing(root->odd);
     if (root->has_left)
         TEXT_COPY(evidence->fate.text, "exited with status 0");
-    struct whereabouts where = whereabouts_of(process_threads(process));
-    if (root->has_left || root->odd_operation || !where.thread)
-        return;
-    const struct site *site = &where.thread->site;
-    evidence->odd.site = site->where[0] ? *site : site_of(process, site->stack);
-    evidence->doing = thread_doing(where.thread);
-    if (where.waiter)
-        TEXT_JOIN(evidence->doing.text, ", ", "in a %s that its main thread waits for at %s",
-                  where.thread->pid > 0 ? "worker" : "thread", where.waiter->site.where);
-    if (process->watch.state > WATCH_WORKING)
-        evidence->still_ns = process->watch.lasted_ns;
-    else
-        TEXT_JOIN(evidence->doing.text, ", ", "and still giving its GPU work");
+    if (!root->has_left && !root->odd_operation)
+        describe_place(process, evidence);
 }
 
 static void describe_others(const struct run *run, const struct wait_root *root,

@@ -40,12 +40,26 @@ static bool has_waited_long(const struct party *party)
            (party->process->watch.is_overdue > 0 || has_given_up(party));
 }
 
+static bool has_failed(const struct party *party)
+{
+    return party_side(party)->state >= COMMUNICATOR_FAILED &&
+           process_exit_status(party->process) != 0 &&
+           !membership_was_outlived(party->process, party->membership);
+}
+
+static bool has_failed_in_nccl(const struct party *party)
+{
+    for (size_t i = 0; i < party->process->incident_count && has_failed(party); i++) {
+        if (incident_evidence(&party->process->incidents[i])->call.library == LIBRARY_NCCL)
+            return true;
+    }
+    return false;
+}
+
 static bool has_lost_peer(const struct party *party)
 {
     const struct process *process = party->process;
-    if (party_side(party)->state < COMMUNICATOR_FAILED || process_exit_status(process) == 0)
-        return false;
-    for (size_t i = 0; i < process->incident_count; i++) {
+    for (size_t i = 0; i < process->incident_count && has_failed(party); i++) {
         enum cause cause = process->incidents[i].cause;
         if (cause == CAUSE_COLLECTIVE_TIMEOUT || cause == CAUSE_COLLECTIVE_MISMATCH)
             return true;
@@ -289,7 +303,7 @@ static bool suffers_from_mismatch(const struct joined *joined)
 {
     for (size_t i = 0; joined->mismatch && i < joined->party_count; i++) {
         const struct party *party = &joined->parties[i];
-        if (has_lost_peer(party) || has_waited_long(party) ||
+        if (has_failed_in_nccl(party) || has_waited_long(party) ||
             (party->unfinished && party_side(party)->is_current > 0 &&
              process_exit_status(party->process) != 0 && waited_ns(party) >= NOTABLE_WAIT_NS))
             return true;

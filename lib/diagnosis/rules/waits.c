@@ -116,15 +116,33 @@ static void judge_untraced(const struct waits_evidence *evidence, struct verdict
                  "order, with the right number of ranks");
 }
 
+static void tell_of_both_sides(const struct waits_evidence *evidence, struct verdict *verdict)
+{
+    tell_of_side(&evidence->odd, verdict);
+    tell_of_side(&evidence->waiting, verdict);
+    verdict->line = evidence->odd.site;
+    if (evidence->finished_count > 0)
+        DETAIL(verdict, "it finished on %s of %s ranks all the same, with undefined results",
+               evidence->finished_count, evidence->size);
+}
+
+static void judge_skip(const struct waits_evidence *evidence, struct verdict *verdict)
+{
+    SUMMARY(verdict, "%s skipped %s, and went on to a later collective", evidence->odd.ranks.text,
+            NAME(&evidence->waiting.operation));
+    tell_of_both_sides(evidence, verdict);
+    verdict->line = evidence->skipped;
+    FIX(verdict,
+        "Have every rank reach %s in every step: look for a condition, an exception or an unused "
+        "parameter that differs between ranks",
+        &evidence->skipped);
+}
+
 static void judge_difference(const struct waits_evidence *evidence, struct verdict *verdict)
 {
     const struct wait_side *odd = &evidence->odd;
     const struct wait_side *waiting = &evidence->waiting;
-    bool is_skip = evidence->skipped.where[0];
-    if (is_skip)
-        SUMMARY(verdict, "%s skipped %s, and entered the next collective in its place",
-                odd->ranks.text, NAME(&waiting->operation));
-    else if (operation_is_between_peers(odd->operation.kind))
+    if (operation_is_between_peers(odd->operation.kind))
         SUMMARY(verdict, "%s and %s disagree on the size of %s", odd->ranks.text,
                 waiting->ranks.text, NAME(&waiting->operation));
     else if (odd->operation.kind == waiting->operation.kind)
@@ -133,20 +151,9 @@ static void judge_difference(const struct waits_evidence *evidence, struct verdi
     else
         SUMMARY(verdict, "%s entered %s where %s entered %s", odd->ranks.text,
                 NAME(&odd->operation), waiting->ranks.text, NAME(&waiting->operation));
-    tell_of_side(odd, verdict);
-    tell_of_side(waiting, verdict);
-    verdict->line = odd->site;
-    if (evidence->finished_count > 0)
-        DETAIL(verdict, "it finished on %s of %s ranks all the same, with undefined results",
-               evidence->finished_count, evidence->size);
-    if (is_skip)
-        FIX(verdict,
-            "Have every rank reach %s in every step: look for a condition, an exception or "
-            "an unused parameter that differs between ranks",
-            &evidence->skipped);
-    else
-        FIX(verdict, "Have every rank make the same collectives in the same order, with the same "
-                     "sizes and types: pad uneven tensors, and branch on all ranks alike");
+    tell_of_both_sides(evidence, verdict);
+    FIX(verdict, "Have every rank make the same collectives in the same order, with the same "
+                 "sizes and types: pad uneven tensors, and branch on all ranks alike");
 }
 
 static void judge_cycle(const struct waits_evidence *evidence, struct verdict *verdict)
@@ -154,9 +161,7 @@ static void judge_cycle(const struct waits_evidence *evidence, struct verdict *v
     tell_of_wait(evidence, verdict);
     SUMMARY(verdict, "; %s entered %s first, which in turn waits for %s", evidence->odd.ranks.text,
             NAME(&evidence->odd.operation), evidence->waiting.count == 1 ? "it" : "them");
-    tell_of_side(&evidence->odd, verdict);
-    tell_of_side(&evidence->waiting, verdict);
-    verdict->line = evidence->odd.site;
+    tell_of_both_sides(evidence, verdict);
     if (operation_is_between_peers(evidence->odd.operation.kind))
         FIX(verdict, "Have one side send while the other receives, or put both calls in one group "
                      "(batch_isend_irecv)");
@@ -197,6 +202,8 @@ void diagnose_waits(const struct waits_evidence *evidence, struct verdict *verdi
         judge_timeout(evidence, verdict);
     else if (evidence->reason == WAIT_UNTRACED)
         judge_untraced(evidence, verdict);
+    else if (evidence->skipped.where[0])
+        judge_skip(evidence, verdict);
     else if (evidence->reason == WAIT_DIFFERENT)
         judge_difference(evidence, verdict);
     else if (evidence->reason == WAIT_CYCLE)
