@@ -236,7 +236,7 @@ static void shrink(const struct call *call)
     struct side *parent = subject_of(call);
     const int *excluded = (const int *)call_argument(call, ARGUMENT_PTR);
     int64_t count = int_argument(call, ARGUMENT_INT);
-    if (!parent || count <= 0 || !sys_is_mapped(excluded, count * sizeof(*excluded)))
+    if (!parent || !excluded || count <= 0 || !sys_is_mapped(excluded, count * sizeof(*excluded)))
         return;
     lock_acquire();
     if (call_argument(call, ARGUMENT_FLAGS) & SHRINK_ABORT)
@@ -343,10 +343,18 @@ static void withdraw_last(const struct call *call)
     lock_release();
 }
 
+/* -1 unless this is a poll that has succeeded. */
+static int polled_result(const struct call *call)
+{
+    const int *result = (const int *)call_argument(call, ARGUMENT_OUT);
+    bool is_poll = call->binding->row->role == ROLE_COMMUNICATOR_POLL;
+    return is_poll && result && call_status(call) == 0 ? *result : -1;
+}
+
 /* What a call that doesn't block has begun is queued once a poll no longer says "in progress". */
 static void note_poll(const struct call *call)
 {
-    if (call_status(call) != 0 || *(const int *)call_argument(call, ARGUMENT_OUT) != 0)
+    if (polled_result(call) != 0)
         return;
     lock_acquire();
     struct side *side = side_find(call_argument(call, ARGUMENT_SUBJECT));
@@ -424,9 +432,7 @@ void collectives_after(const struct call *call)
 
 int collectives_take_async_error(const struct call *call)
 {
-    if (call->binding->row->role != ROLE_COMMUNICATOR_POLL || call_status(call) != 0)
-        return 0;
-    int error = *(const int *)call_argument(call, ARGUMENT_OUT);
+    int error = polled_result(call);
     enum status_class meaning = status_classify(LIBRARY_NCCL, UNKNOWN, error);
     if (meaning == STATUS_SUCCESS || meaning == STATUS_PENDING)
         return 0;

@@ -46,9 +46,9 @@ struct side {
 };
 
 extern struct side *sides[COMMUNICATOR_LIMIT]; /* filled from the start */
-#define EACH_SIDE(side)                       \
-    for (struct side * side, **slot_ = sides; \
-         slot_ < sides + COMMUNICATOR_LIMIT && (side = *slot_); slot_++)
+#define EACH_SIDE(name)                         \
+    for (struct side * (name), **slot_ = sides; \
+         slot_ < sides + COMMUNICATOR_LIMIT && ((name) = *slot_); slot_++)
 
 /* Ranks that pass the same `key` get the same ID. NULL if there is no room. */
 struct side *side_add(uint64_t key, int64_t size, int64_t rank);

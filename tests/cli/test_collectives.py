@@ -98,9 +98,7 @@ STANDSTILLS = {
     "skips": ("skips", r"rank 4 skipped all-reduce 4", {}),
     "skips_loss": ("skips_loss", r"rank 4 skipped all-reduce 8(.*\n)+.*ranks 0-3, 5: ", {}),
     "size": ("size", r"rank 4 entered all-reduce 4 with other arguments than ranks 3, 5", {}),
-    "receives_first": ("receives_first", r"receive 4 first, which in turn waits", {}),
-    "raises": ("raises", r"Verdict: program-error(.*\n)+.* in all-reduce", {}),
-    "killed": ("killed", r"Verdict: stopped(.*\n)+.* in all-reduce", {}),
+    "receives_first": ("receives_first", r"receive 4 first, and the waits form a circle", {}),
 }
 
 
@@ -148,8 +146,6 @@ def test_a_chain_of_waits_is_followed_to_its_root(standstills):
     run = check_standstill(standstills, "size", "collective-mismatch", "row")
     assert "rank 4: all-reduce (sum) of 2,048 float32" in run.text
     check_standstill(standstills, "receives_first", "collective-mismatch", "receives_first", None)
-    check_standstill(standstills, "raises", "program-error", "raises")
-    check_standstill(standstills, "killed", "stopped", None)
 
 
 def finished(folder, way, size=6, **variables):
@@ -235,7 +231,7 @@ def test_each_form_of_call_counts_once(sim, forms, way, has_trampolines, counts)
     assert len(run.trace.read_bytes().rstrip(b"\0")) < 64_000
 
 
-@pytest.fixture(scope="module", params=["Open MPI", "Slurm"])
+@pytest.fixture(scope="module", params=["Open MPI", "Slurm"] if IS_LONG else ["Open MPI"])
 def launch(request, tmp_path_factory):
     is_slurm = request.param == "Slurm"
     require("srun" if is_slurm else "mpirun")

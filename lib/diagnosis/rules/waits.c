@@ -159,8 +159,8 @@ static void judge_difference(const struct waits_evidence *evidence, struct verdi
 static void judge_cycle(const struct waits_evidence *evidence, struct verdict *verdict)
 {
     tell_of_wait(evidence, verdict);
-    SUMMARY(verdict, "; %s entered %s first, which in turn waits for %s", evidence->odd.ranks.text,
-            NAME(&evidence->odd.operation), evidence->waiting.count == 1 ? "it" : "them");
+    SUMMARY(verdict, "; %s entered %s first, and the waits form a circle", evidence->odd.ranks.text,
+            NAME(&evidence->odd.operation));
     tell_of_both_sides(evidence, verdict);
     if (operation_is_between_peers(evidence->odd.operation.kind))
         FIX(verdict, "Have one side send while the other receives, or put both calls in one group "
