@@ -66,4 +66,5 @@ harmless-programs: $(HARMLESS_PROGRAMS) $(addprefix $(HARMLESS)/,constructor.so 
 test-programs: harmless-programs
 
 test-long: all scenarios $(addprefix $(HARMLESS)/,killer marathon constructor.so mocks.so)
-	BUILD=$(BUILD) LONG_TESTS=1 $(PYTHON) -m pytest -q -rs tests/shim/test_harmless_scale.py $(PYTEST_FLAGS)
+	BUILD=$(BUILD) LONG_TESTS=1 $(PYTHON) -m pytest -q -rs tests/shim/test_harmless_scale.py \
+	    tests/cli/test_collectives.py $(PYTEST_FLAGS)
