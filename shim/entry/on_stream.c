@@ -35,8 +35,8 @@
         return result;                                                                            \
     }
 
-WRAPPER(launch, 11, launches_of_kernel(binding, w0, w7))
-WRAPPER(launch_cooperative, 10, launches_of_kernel(binding, w0, w7))
+WRAPPER(launch, 11, launches_of_kernel(binding, w0, w8))
+WRAPPER(launch_cooperative, 10, launches_of_kernel(binding, w0, w8))
 WRAPPER(enqueue, 6, launches_of_call(&(struct call){.binding = binding, .words = WORDS(6)}))
 
 void *wrapper_on_stream(const struct binding *binding)

@@ -3,7 +3,10 @@
 #include "base/text.h"
 #include "core/driver.h"
 #include "core/lock.h"
+#include "core/process.h"
 #include "cuda/status.h"
+#include "track/assert_text.h"
+#include "track/candidates.h"
 #include "track/kernels.h"
 #include "track/launches.h"
 
@@ -68,15 +71,41 @@ static void name_last_kernels(const struct stream *stream, struct fault_evidence
     }
 }
 
+static void describe_assert(struct context *context, struct fault_evidence *fault)
+{
+    struct assert_evidence taken;
+    bool is_new = !context->assertion.condition[0] && assert_text_take(&taken);
+    lock_acquire();
+    if (is_new)
+        context->assertion = taken;
+    fault->assertion = context->assertion;
+    lock_release();
+}
+
+static bool takes_marks(const struct context *context)
+{
+    for (const struct stream *stream = streams; stream < streams + stream_count; stream++) {
+        if (stream->context == context && !stream->mark_address)
+            return false;
+    }
+    return true;
+}
+
 void faults_describe(struct evidence *evidence)
 {
     struct fault_evidence *fault = &evidence->fault;
-    const struct context *context = faulted_context();
+    struct context *context = faulted_context();
     const struct call_row *first = context ? context->first_to_see_fault : NULL;
     if (!first)
         return;
     TEXT_COPY(fault->first_call, first->name);
     fault->code = context->fault_code;
+    if (fault->code == CUDA_ERROR_ASSERT ||
+        (!KNOWN(fault->code) && evidence->device.context_code == CUDA_ERROR_ASSERT))
+        describe_assert(context, fault);
+    enum marks marks = process_settings()->marks;
+    fault->marks = marks == MARKS_NONE || takes_marks(context) ? (int64_t)marks : UNKNOWN;
+    candidates_find(context, fault);
     for (const struct stream *stream = streams; stream < streams + stream_count; stream++) {
         if (stream->context == context)
             name_last_kernels(stream, fault);

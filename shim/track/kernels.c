@@ -8,11 +8,10 @@
 
 /* Names lie one after another in a ring, where newer ones push out the oldest. */
 #define TEXT_BYTES (1024 * KIB)
-#define NAME_BYTES 2048
 #define NAME_SLOTS 8192
 #define PROBE_LIMIT 8
 
-static char texts[TEXT_BYTES + NAME_BYTES];
+static char texts[TEXT_BYTES + KERNEL_SYMBOL_BYTES];
 static int64_t written_bytes;
 static struct name {
     word kernel;
@@ -64,9 +63,9 @@ void kernels_name(word kernel, const char *name)
     if (is_nccls(name))
         nccl_has_kernels = true;
     lock_acquire();
-    if (strncmp(kept_name(kernel), name, NAME_BYTES - 1) != 0) {
+    if (strncmp(kept_name(kernel), name, KERNEL_SYMBOL_BYTES - 1) != 0) {
         char *text = texts + written_bytes % TEXT_BYTES;
-        text_copy(text, NAME_BYTES, name);
+        text_copy(text, KERNEL_SYMBOL_BYTES, name);
         *slot_of(kernel) = (struct name){kernel, written_bytes};
         written_bytes += (int64_t)strlen(text) + 1;
     }
@@ -86,7 +85,7 @@ static void find_name(word kernel, bool may_ask, char *name, size_t size)
 
 __attribute__((noinline)) static void copy_name(word function, word kernel)
 {
-    char name[NAME_BYTES];
+    char name[KERNEL_SYMBOL_BYTES];
     find_name(kernel, true, name, sizeof(name));
     kernels_name(function, name);
 }

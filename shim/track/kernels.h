@@ -15,6 +15,8 @@ enum kernel_miss {
 
 enum kernel_miss kernels_judge_miss(const char *name);
 
+#define KERNEL_SYMBOL_BYTES 2048
+
 void kernels_name(word kernel, const char *name);
 void kernels_name_after(word function, word kernel);
 

@@ -5,6 +5,7 @@
 #include "core/captures.h"
 #include "core/driver.h"
 #include "core/keep_errno.h"
+#include "core/lock.h"
 #include "core/process.h"
 #include "cuda/abi.h"
 #include "cuda/status.h"
@@ -49,7 +50,7 @@ __attribute__((noinline)) static bool mark(struct stream *stream, word handle)
         status = DRIVER_CALL(cuStreamWriteValue32, (void *)handle, address, (uint32_t)number, 0);
     if (status == 0)
         stream->marked = stream->covered = number;
-    else if (!captures_active())
+    else if (!captures_active() && !status_is_sticky(status_of_driver(status)))
         stream->mark_address = 0;
     atomic_store_explicit(&stream->is_marking, false, memory_order_release);
     return status == 0;
@@ -216,16 +217,19 @@ __attribute__((noinline)) static bool is_captured(word handle)
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-__attribute__((noinline)) static void note_refusal(const struct stream *stream, int status,
-                                                   struct launch launch)
+__attribute__((noinline)) static void note_refusal(const struct stream *stream, word handle,
+                                                   int status, struct launch launch)
 {
     KEEP_ERRNO;
+    if (!status_is_sticky(status_of_driver(status)) || lock_is_held_here())
+        return;
     struct context *context = stream ? stream->context : streams_current_context();
-    if (context && status_is_sticky(status_of_driver(status)) && !context->first_to_see_fault &&
-        !context->refused.kind) {
+    lock_acquire();
+    if (context && !context->first_to_see_fault && !context->refused.kind) {
         context->refused = launch;
-        context->refused_on = stream;
+        context->refused_on = handle;
     }
+    lock_release();
 }
 
 __attribute__((noinline)) static struct stream *add_stream(word handle)
@@ -244,7 +248,7 @@ __attribute__((always_inline)) inline void launches_after(const struct launch_un
         STORE(stream->is_awaited, false);
     if (status != 0) {
         if (launch->role == ROLE_LAUNCH || launch->role == ROLE_GRAPH_LAUNCH)
-            note_refusal(stream, status, launch_of(*launch));
+            note_refusal(stream, launch->handle, status, launch_of(*launch));
         return;
     }
     if (!kind_of(launch->role)) {

@@ -6,6 +6,7 @@
 #include "core/process.h"
 #include "core/thread.h"
 #include "cuda/abi.h"
+#include "track/assert_text.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -127,6 +128,7 @@ static void fill_slot(struct stream *stream, struct stream_key key, struct conte
     leave(stream);
     stream->ring = rings[index];
     stream->marked = stream->issued;
+    stream->name = key.handle;
     stream->context_handle = context_handle;
     stream->synchronizer = 0;
     /* Nothing promises that a green context may write to its parent's page. */
@@ -208,6 +210,7 @@ void streams_add_context(word handle, int device, bool is_primary)
     if (context)
         *context = (struct context){.handle = handle, .device = device, .is_primary = is_primary};
     lock_release();
+    assert_text_listen();
     if (context && process_settings()->marks != MARKS_NONE && !captures_active())
         context->page_address = map_page(context, handle);
 }

@@ -42,10 +42,11 @@ struct context {
     uint64_t page_address;     /* for the GPU; 0 if it takes no marks */
     const struct call_row *first_to_see_fault;
     int64_t fault_code;
+    struct assert_evidence assertion;
     uint64_t last_witness; /* the thread whose failure has met the fault, until that is described */
     /* The first launch that gave the fault's status. It may have run, if launches block. */
     struct launch refused;
-    const struct stream *refused_on;
+    word refused_on;
 };
 
 /* A default stream's handle means another stream in each context, or on each thread. */
@@ -58,6 +59,7 @@ struct stream_key {
 struct stream {
     _Alignas(64) struct stream_key key; /* its handle is 0 once it is destroyed */
     struct context *_Atomic context;    /* NULL: a free slot */
+    word name;                          /* that handle, which stays */
     word context_handle;                /* a green context's differs from its parent's */
     _Atomic uint64_t issued;
     _Atomic uint64_t marked; /* the number that the last queued mark will write */

@@ -1,0 +1,135 @@
+#include "track/candidates.h"
+
+#include "base/text.h"
+#include "core/lock.h"
+#include "cuda/asserts.h"
+#include "cuda/kernel_names.h"
+#include "format/records.h"
+#include "stacks/stacks.h"
+#include "track/kernels.h"
+#include "track/launches.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* In the order in which candidates are listed. */
+enum suspicion {
+    SUSPICION_NAMED,    /* the assert names this kernel */
+    SUSPICION_FAVOURED, /* such kernels are known for this assert */
+    SUSPICION_UNSEEN,   /* its kernels' names are not known, so that no assert can clear it */
+    SUSPICION_STOPPED,  /* a mark behind it has not passed */
+    SUSPICION_TAIL,     /* no mark followed it, so it may have finished long ago */
+    SUSPICION_NONE,
+};
+
+struct search {
+    const struct context *context;
+    struct fault_evidence *fault;
+    const struct common_assert *common;
+    bool kernels_block; /* so one whose launch succeeded has finished */
+    enum suspicion wanted;
+    char symbol[KERNEL_SYMBOL_BYTES]; /* of the launch at hand */
+};
+
+static enum suspicion suspicion_of(struct search *search, const struct launch *launch,
+                                   bool is_before_mark)
+{
+    const struct assert_evidence *assertion = &search->fault->assertion;
+    bool is_assert = assertion->condition[0];
+    if (launch->kind == LAUNCH_WAIT || (launch->kind == LAUNCH_COPY && is_assert))
+        return SUSPICION_NONE;
+    kernels_name_launch(launch, true, search->symbol, sizeof(search->symbol));
+    if (is_assert && (launch->kind != LAUNCH_KERNEL || !search->symbol[0]))
+        return SUSPICION_UNSEEN;
+    if (is_assert && strcmp(kernel_bare_name(search->symbol).text, assertion->function) == 0)
+        return SUSPICION_NAMED;
+    if (search->common && strstr(search->symbol, search->common->kernel))
+        return SUSPICION_FAVOURED;
+    return is_before_mark ? SUSPICION_STOPPED : SUSPICION_TAIL;
+}
+
+/* Without room for the symbol, it keeps the kernel's bare name. */
+static int64_t keep_symbol(struct fault_evidence *fault, const char *symbol)
+{
+    size_t length = strlen(symbol);
+    const char *at = fault->symbols;
+    for (; *at; at += strcspn(at, " "), at += *at == ' ') {
+        if (strncmp(at, symbol, length) == 0 && at[length] == ' ')
+            return at - fault->symbols;
+    }
+    size_t room = sizeof(fault->symbols) - (at - fault->symbols);
+    size_t reserve =
+        (FAULT_CANDIDATE_LIMIT - fault->candidate_count + 1) * sizeof(struct kernel_name);
+    TEXT_APPEND(fault->symbols, "%s ",
+                length + reserve < room ? symbol : kernel_bare_name(symbol).text);
+    return at - fault->symbols;
+}
+
+static void consider(struct search *search, const struct launch *launch, word stream,
+                     uint64_t later_launches, bool is_before_mark)
+{
+    struct fault_evidence *fault = search->fault;
+    if (suspicion_of(search, launch, is_before_mark) != search->wanted)
+        return;
+    if (fault->candidate_count == FAULT_CANDIDATE_LIMIT) {
+        fault->lacks_launches = true;
+        return;
+    }
+    struct fault_candidate *candidate = &fault->candidates[fault->candidate_count++];
+    *candidate = (struct fault_candidate){.symbol_at = UNKNOWN,
+                                          .stream = (int64_t)stream,
+                                          .later_launches = (int64_t)later_launches,
+                                          .is_favoured = search->wanted <= SUSPICION_FAVOURED};
+    if (launch->kind != LAUNCH_KERNEL)
+        TEXT_COPY(candidate->work, search->symbol);
+    else if (search->symbol[0])
+        candidate->symbol_at = keep_symbol(fault, search->symbol);
+    TEXT_COPY(candidate->call, launch_call(launch)->name);
+    fields_clear(site_fields, &candidate->site);
+    lock_acquire();
+    stacks_describe(launch->stack, &candidate->site);
+    lock_release();
+}
+
+static void search_stream(struct search *search, const struct stream *stream)
+{
+    uint64_t finished = streams_finished(stream);
+    uint64_t issued = stream->issued;
+    uint64_t marked = stream->marked;
+    if (issued - finished > RING_LAUNCHES && !search->kernels_block)
+        search->fault->lacks_launches = true;
+    struct launch launch;
+    for (uint64_t number = 0; launches_next_unfinished(stream - streams, &number, &launch);) {
+        if (launch.kind != LAUNCH_KERNEL || !search->kernels_block)
+            consider(search, &launch, stream->name, issued - number, number <= marked);
+    }
+}
+
+static void search_for(struct search *search, enum suspicion wanted)
+{
+    const struct context *context = search->context;
+    search->wanted = wanted;
+    if (search->kernels_block)
+        consider(search, &context->refused, context->refused_on, 0, true);
+    for (const struct stream *stream = streams; stream < streams + stream_count; stream++) {
+        if (stream->context == context)
+            search_stream(search, stream);
+    }
+}
+
+void candidates_find(const struct context *context, struct fault_evidence *fault)
+{
+    const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
+    struct search search = {.context = context,
+                            .fault = fault,
+                            .common = asserts_find(fault->assertion.condition),
+                            .kernels_block =
+                                context->refused.kind && blocking && strcmp(blocking, "1") == 0};
+    fault->lacks_launches = context->lacks_streams;
+    search_for(&search, SUSPICION_NAMED);
+    /* A kernel is no function that another could call. An assert in any other clears no kernel. */
+    if (fault->candidate_count > 0)
+        return search_for(&search, SUSPICION_UNSEEN);
+    for (enum suspicion wanted = SUSPICION_FAVOURED; wanted < SUSPICION_NONE; wanted++)
+        search_for(&search, wanted);
+}

@@ -1,0 +1,164 @@
+"""Faults on the simulated GPU, by the name of the way. A comment marks each launch that matters."""
+
+import ctypes
+import os
+import sys
+import threading
+from ctypes import byref, c_void_p
+from functools import partial
+
+LOSS = "_ZN2at6native16nll_loss_forwardIffEEvPT_"
+SCATTER = "_ZN2at6native34_scatter_gather_elementwise_kernelILi128EEEvi"
+KERNELS = {
+    "add": "",
+    "scale": "",
+    "wild": "// faults",
+    "spin": "// spins for ever",
+    LOSS: "// asserts /src/Loss.cu|250|nll_loss_forward|t >= 0 && t < n_classes",
+    SCATTER: "// asserts Scatter.cu|144|operator()|idx_dim >= 0 && idx_dim < index_size",
+}
+PTX = ".version 7.0\n" + "".join(f".entry {k}()\n{{\n{body}\n}}\n" for k, body in KERNELS.items())
+NON_BLOCKING = 1
+SHARED_BYTES = 64
+cuda = ctypes.CDLL("libcuda.so.1")
+
+
+def call(name, *arguments):
+    status = getattr(cuda, name)(*arguments)
+    if status:
+        sys.exit(f"{name}: {status}")
+
+
+def make(name, *arguments):
+    made = c_void_p()
+    call(name, byref(made), *arguments)
+    return made
+
+
+class Context:
+    def __init__(self, device=0):
+        self.handle = make("cuCtxCreate_v2", 0, device)
+        self.module = make("cuModuleLoadData", PTX.encode())
+
+    def launcher(self, name, stream=None, launch=cuda.cuLaunchKernel):
+        """It is no function of Python's, so a launch has the line that calls it."""
+        kernel = make("cuModuleGetFunction", self.module, name.encode())
+        return partial(launch, kernel, 1, 1, 1, 1, 1, 1, SHARED_BYTES, stream, None, None)
+
+
+def amid_others(context, name, stream=None, **options):
+    add, scale, bad = (context.launcher(each, stream, **options) for each in ("add", "scale", name))
+    # Many changes of line, which use up the marks that a program gets for those.
+    for _ in range(150):
+        add()
+        scale()
+    bad()  # bad
+    for _ in range(110):
+        add()
+        scale()
+
+
+def plain(name="wild"):
+    amid_others(Context(), name)
+
+
+def label():
+    plain(LOSS)
+
+
+def gather():
+    plain(SCATTER)
+
+
+def per_thread():
+    context = Context()
+
+    def work():
+        call("cuCtxSetCurrent", context.handle)
+        amid_others(context, "wild", launch=cuda.cuLaunchKernel_ptsz)
+
+    thread = threading.Thread(target=work)
+    thread.start()
+    thread.join()
+
+
+def configured():
+    """By cuLaunchKernelEx, whose stream is inside a struct."""
+
+    class Config(ctypes.Structure):
+        _fields_ = [("shape", ctypes.c_uint * 7), ("stream", c_void_p), ("rest", c_void_p * 2)]
+
+    module = Context().module
+    config = Config((1, 1, 1, 1, 1, 1, SHARED_BYTES), make("cuStreamCreate", NON_BLOCKING))
+    for name in ["add"] * 3 + ["wild", "add"]:
+        kernel = make("cuModuleGetFunction", module, name.encode())
+        cuda.cuLaunchKernelEx(byref(config), kernel, None, None)  # configured
+
+
+def two_streams():
+    context = Context()
+    context.launcher("spin", make("cuStreamCreate", NON_BLOCKING))()  # spin
+    amid_others(context, "wild", make("cuStreamCreate", NON_BLOCKING))
+
+
+def many_streams():
+    context = Context()
+    for _ in range(200):
+        stream = make("cuStreamCreate", NON_BLOCKING)
+        context.launcher("add", stream)()
+        call("cuStreamSynchronize", stream)
+        call("cuStreamDestroy_v2", stream)
+    stream = make("cuStreamCreate", NON_BLOCKING)
+    amid_others(context, "wild", stream)
+    call("cuStreamDestroy_v2", stream)
+
+
+def unloaded():
+    context = Context()
+    amid_others(context, "wild")
+    cuda.cuModuleUnload(context.module)
+
+
+def graph():
+    context = Context()
+    stream = make("cuStreamCreate", NON_BLOCKING)
+    context.launcher("add", stream)()
+    call("cuStreamSynchronize", stream)
+    call("cuStreamBeginCapture_v2", stream, 0)
+    amid_others(context, "wild", stream)
+    captured = c_void_p()
+    call("cuStreamEndCapture", stream, byref(captured))
+    replay = make("cuGraphInstantiateWithFlags", captured, ctypes.c_uint64(0))
+    cuda.cuGraphLaunch(replay, stream)  # replay
+
+
+def new_context():
+    """The first context's fault is handled, and has no part in the second's."""
+    first = Context()
+    first.launcher(LOSS)()
+    cuda.cuCtxSynchronize()
+    call("cuCtxDestroy_v2", first.handle)
+    plain()
+
+
+def other_context():
+    """A failure in a sound context, beside a poisoned one."""
+    Context().launcher("wild")()
+    cuda.cuCtxSynchronize()
+    Context(1)
+    make("cuMemAlloc_v2", ctypes.c_size_t(1 << 50))
+
+
+def forked():
+    context = Context()
+    add = context.launcher("add")
+    add()
+    if os.fork() == 0:
+        os._exit(add())
+    os.wait()
+    amid_others(context, "wild")
+
+
+call("cuInit", 0)
+globals()[sys.argv[1]]()
+call("cuCtxSynchronize")

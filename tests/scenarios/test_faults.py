@@ -1,0 +1,110 @@
+"""The launch behind a fault, on the simulated GPU. test_late_faults.py has the real one."""
+
+import pytest
+from harness import CUWHY, execute
+from staged import marked, place
+
+SCRIPT = "driver_faults.py"
+BAD = marked(SCRIPT, "bad")
+
+
+def stage(sim, way, marks="some", **variables):
+    run = sim.run(SCRIPT, way, CUWHY_MARKS=marks, **variables)
+    verdict = run.report["verdict"]
+    (process,) = [each for each in run.report["processes"] if each["pid"] == verdict["pid"]]
+    return run, process["incidents"][-1]["fault"], verdict
+
+
+def candidates(fault):
+    return [(each["kernel"], place(each["line"])) for each in fault["candidates"]]
+
+
+@pytest.mark.parametrize("way", ["plain", "per_thread", "many_streams", "unloaded", "forked"])
+def test_with_all_marks_the_kernel_and_its_line_are_named(sim, way):
+    run, fault, verdict = stage(sim, way, "all")
+    assert (fault["exact"], candidates(fault)) == (True, [("wild", BAD)])
+    assert (verdict["cause"], place(verdict["line"])) == ("earlier-error", BAD)
+    assert f"launched at {BAD}" in " ".join(run.err.split())
+
+
+def test_by_default_few_candidates_are_left_and_none_is_shown_as_certain(sim):
+    run, fault, verdict = stage(sim, "plain")
+    assert ("wild", BAD) in candidates(fault)
+    assert 1 < len(fault["candidates"]) <= 16
+    assert (fault["exact"], verdict["line"]) == (False, None)
+    assert f"- {BAD} in amid_others: wild" in verdict["detail"]
+    assert "--marks all" in verdict["fix"]
+    page = sim.folder / "report.html"
+    execute([CUWHY, "report", "--html", page, run.folder])
+    assert "in amid_others: wild" in page.read_text()
+
+
+@pytest.mark.parametrize(
+    ("marks", "variables", "advice"),
+    [("none", {}, "--marks all"), ("all", {"CUSIM_STREAM_WRITES": 0}, "CUDA_LAUNCH_BLOCKING")],
+    ids=["none", "refused"],
+)
+def test_without_marks_no_line_is_blamed(sim, marks, variables, advice):
+    _, fault, verdict = stage(sim, "plain", marks, **variables)
+    assert (fault["exact"], verdict["line"]) == (False, None)
+    assert any(line.startswith("too many launches") for line in verdict["detail"])
+    assert advice in verdict["fix"]
+
+
+@pytest.mark.parametrize("marks", ["none", "some"])
+def test_an_assert_that_names_its_kernel_settles_it(sim, marks):
+    run, fault, verdict = stage(sim, "label", marks)
+    assert candidates(fault) == [("nll_loss_forward<float, float>", BAD)]
+    assert fault["candidates"][0]["symbol"] == "_ZN2at6native16nll_loss_forwardIffEEvPT_"
+    assert (fault["exact"], fault["message"]) == (True, "t >= 0 && t < n_classes")
+    assert verdict["summary"].startswith("a class label is out of range")
+    assert "ignore_index" in verdict["fix"]
+    assert "first seen by cuCtxSynchronize, 220 launches later" in verdict["detail"]
+    assert "it was nll_loss_forward<float, float>" in run.err
+    alone = sim.run(SCRIPT, "label", shim=False)
+    assert run.err.startswith(alone.err.splitlines(keepends=True)[0])
+
+
+def test_an_assert_in_a_lambda_only_puts_its_usual_kernel_first(sim):
+    _, fault, verdict = stage(sim, "gather")
+    assert candidates(fault)[0] == ("_scatter_gather_elementwise_kernel<128>", BAD)
+    assert (fault["exact"], verdict["line"]) == (False, None)
+
+
+def test_each_busy_stream_has_its_candidates(sim):
+    _, fault, verdict = stage(sim, "two_streams", "all")
+    assert candidates(fault) == [("spin", marked(SCRIPT, "spin")), ("wild", BAD)]
+    assert (fault["exact"], verdict["line"]) == (False, None)
+    assert sum(", on stream 0x" in line for line in verdict["detail"]) == 2
+
+
+def test_a_configured_launch_is_followed_on_its_stream(sim):
+    _, fault, _ = stage(sim, "configured", "all")
+    assert candidates(fault) == [("wild", marked(SCRIPT, "configured"))]
+    assert fault["candidates"][0]["stream"] > 2, "that is a default stream"
+
+
+def test_a_fault_in_a_graph_is_its_replays(sim):
+    _, fault, verdict = stage(sim, "graph", "all")
+    assert candidates(fault) == [(None, marked(SCRIPT, "replay"))]
+    assert "it was a kernel or copy in a graph's replay" in verdict["detail"]
+
+
+def test_a_fault_belongs_to_its_context(sim):
+    _, fault, _ = stage(sim, "new_context", "all")
+    assert (candidates(fault), fault["message"]) == ([("wild", BAD)], None)
+    run, fault, _ = stage(sim, "other_context", CUSIM_DEVICES="8192,8192")
+    assert (fault, run.incidents[-1]["cause"]) == (None, "request-too-large")
+
+
+def test_under_mps_another_client_may_be_at_fault(sim):
+    _, fault, verdict = stage(sim, "plain", "all", CUSIM_MPS=1)
+    assert (fault["exact"], verdict["line"]) == (False, None)
+
+
+@pytest.mark.parametrize("marks", ["some", "all"])
+def test_a_c_program_with_a_static_cudart_gets_its_line(sim, marks):
+    run = sim.run("late_fault", CUWHY_MARKS=marks)
+    fault = run.incidents[0]["fault"]
+    assert ("scatter", marked("late_fault.c", "scatter")) in candidates(fault)
+    assert len(fault["candidates"]) <= (1 if marks == "all" else 16)
