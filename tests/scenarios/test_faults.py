@@ -3,6 +3,7 @@
 import pytest
 from harness import CUWHY, execute
 from staged import marked, place
+from test_xids import listened
 
 SCRIPT = "driver_faults.py"
 BAD = marked(SCRIPT, "bad")
@@ -108,3 +109,8 @@ def test_a_c_program_with_a_static_cudart_gets_its_line(sim, marks):
     fault = run.incidents[0]["fault"]
     assert ("scatter", marked("late_fault.c", "scatter")) in candidates(fault)
     assert len(fault["candidates"]) <= (1 if marks == "all" else 16)
+
+
+def test_the_drivers_xid_is_part_of_the_fault(sim):
+    sim.differential = False  # only the runner has a listener to wait for
+    assert listened(sim, "late_fault").incidents[0]["fault"]["xid"] == 31

@@ -150,11 +150,12 @@ def other_context():
 
 
 def forked():
+    """The parent must keep the page that the GPU writes to."""
     context = Context()
     add = context.launcher("add")
     add()
     if os.fork() == 0:
-        os._exit(add())
+        os._exit(0)
     os.wait()
     amid_others(context, "wild")
 
