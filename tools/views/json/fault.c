@@ -1,5 +1,4 @@
-/* An incident's `fault`. */
-#include "views/json/memory.h"
+#include "views/json/fault.h"
 
 #include "base/text.h"
 #include "cuda/kernel_names.h"
