@@ -39,6 +39,8 @@ uint64_t module_identity(const struct module *module);
 void *module_symbol(const struct module *module, const char *name, const char *version);
 /* Whether the module imports `name`. *version is the one that it asks for, or NULL. */
 bool module_imports(const struct module *module, const char *name, const char **version);
+/* The word through which the module calls an imported function, or NULL. */
+void **module_import_slot(const struct module *module, const char *name);
 /* In hexadecimal; empty if it has none. */
 void module_build_id(const struct module *module, char *buffer, size_t size);
 

@@ -14,6 +14,7 @@
 
 #define GPU_MEMORY_VARIABLE "CUWHY_GPU_MEMORY"
 
+/* Traces store these values. */
 enum marks {
     MARKS_NONE,
     MARKS_SOME,

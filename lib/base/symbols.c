@@ -16,7 +16,7 @@ struct tables {
     const char *needed_versions;
 };
 
-static const void *dynamic_address(const struct module *module, ElfW(Sxword) tag)
+static uintptr_t dynamic_value(const struct module *module, ElfW(Sxword) tag)
 {
     for (size_t i = 0; i < module->header_count; i++) {
         if (module->headers[i].p_type != PT_DYNAMIC)
@@ -24,15 +24,18 @@ static const void *dynamic_address(const struct module *module, ElfW(Sxword) tag
         const ElfW(Dyn) *entry = (const ElfW(Dyn) *)(module->bias + module->headers[i].p_vaddr);
         while (entry->d_tag != DT_NULL && entry->d_tag != tag)
             entry++;
-        if (entry->d_tag == DT_NULL)
-            return NULL;
-        /* glibc adds the bias to some tags in place, and not to others, nor in the vDSO. */
-        uintptr_t address = entry->d_un.d_ptr;
-        if (address < module->start || address >= module->end)
-            address += module->bias;
-        return address >= module->start && address < module->end ? (const void *)address : NULL;
+        return entry->d_tag == DT_NULL ? 0 : entry->d_un.d_ptr;
     }
-    return NULL;
+    return 0;
+}
+
+static const void *dynamic_address(const struct module *module, ElfW(Sxword) tag)
+{
+    uintptr_t address = dynamic_value(module, tag);
+    /* glibc adds the bias to some tags in place, and not to others, nor in the vDSO. */
+    if (address && (address < module->start || address >= module->end))
+        address += module->bias;
+    return address >= module->start && address < module->end ? (const void *)address : NULL;
 }
 
 static bool read_tables(const struct module *module, struct tables *tables)
@@ -153,4 +156,20 @@ bool module_imports(const struct module *module, const char *name, const char **
         return true;
     }
     return false;
+}
+
+void **module_import_slot(const struct module *module, const char *name)
+{
+    static const ElfW(Sxword) lists[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
+    struct tables tables;
+    for (size_t list = 0; list < 2 && read_tables(module, &tables); list++) {
+        const ElfW(Rela) *entries = dynamic_address(module, lists[list][0]);
+        size_t count = entries ? dynamic_value(module, lists[list][1]) / sizeof(*entries) : 0;
+        for (size_t i = 0; i < count; i++) {
+            const ElfW(Sym) *symbol = &tables.symbols[ELF64_R_SYM(entries[i].r_info)];
+            if (symbol->st_name && strcmp(tables.strings + symbol->st_name, name) == 0)
+                return (void **)(module->bias + entries[i].r_offset);
+        }
+    }
+    return NULL;
 }

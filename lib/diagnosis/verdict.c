@@ -1,6 +1,8 @@
 /* The statements of a verdict, and their values. */
 #include "diagnosis/statements.h"
 
+#include "cuda/kernel_names.h"
+
 #include <string.h>
 
 /* So that one long path leaves room for the other values. */
@@ -25,9 +27,12 @@ void verdict_state(struct verdict *verdict, enum verdict_part part,
         return;
     verdict->statements[verdict->statement_count++] = (struct statement){
         arguments[0].text, part, (uint8_t)verdict->value_count, (uint8_t)(count - 1)};
-    for (const struct argument *at = arguments + 1; at < arguments + count; at++)
-        verdict->values[verdict->value_count++] =
-            (struct value){at->kind, store_text(verdict, at->text), at->number};
+    for (const struct argument *at = arguments + 1; at < arguments + count; at++) {
+        bool is_mangled = at->kind == VALUE_SYMBOL && text_starts_with(at->text, "_Z");
+        uint32_t text_at =
+            store_text(verdict, is_mangled ? kernel_name_of(at->text).text : at->text);
+        verdict->values[verdict->value_count++] = (struct value){at->kind, text_at, at->number};
+    }
 }
 
 bool verdict_set_cause(struct verdict *verdict, enum cause cause)
@@ -87,18 +92,5 @@ void verdict_name_site(struct verdict *verdict, int64_t stack, const char *name)
             replace_text(verdict, at, name);
         else if (at->kind == VALUE_UNLESS_NAMED && at->number == stack)
             at->text_at = 0;
-    }
-}
-
-void verdict_demangle(struct verdict *verdict, void (*demangle)(char *name, size_t size))
-{
-    for (struct value *at = verdict->values; at < verdict->values + verdict->value_count; at++) {
-        if (at->kind != VALUE_SYMBOL)
-            continue;
-        struct line name;
-        TEXT_COPY(name.text, verdict_value_text(verdict, at));
-        demangle(name.text, sizeof(name.text));
-        name.text[SYMBOL_LENGTH_SHOWN] = '\0';
-        replace_text(verdict, at, name.text);
     }
 }

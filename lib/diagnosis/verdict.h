@@ -23,7 +23,7 @@ enum value_kind {
     VALUE_DURATION, /* in nanoseconds */
     /* The rest have a text. */
     VALUE_TEXT,
-    VALUE_SYMBOL,       /* a kernel's name, which a view may demangle */
+    VALUE_SYMBOL,       /* a kernel's name, which is demangled and folded */
     VALUE_PYTHON_SITE,  /* these three have a stack's ID as their number */
     VALUE_NATIVE_SITE,  /* module and offset, until a view names it */
     VALUE_UNLESS_NAMED, /* words that are dropped once that site is named */
@@ -46,7 +46,7 @@ struct statement {
 enum {
     STATEMENT_LIMIT = 32,
     VALUE_LIMIT = 48,
-    VERDICT_TEXT_BYTES = 2048,
+    VERDICT_TEXT_BYTES = 4096,
 };
 
 enum {
@@ -91,7 +91,5 @@ const char *verdict_value_text(const struct verdict *verdict, const struct value
 /* For views, which can read binaries as the shim can't: */
 /* Gives the native site with this stack its function and line, wherever the verdict has it. */
 void verdict_name_site(struct verdict *verdict, int64_t stack, const char *name);
-/* Has `demangle` rewrite each kernel's name in place. */
-void verdict_demangle(struct verdict *verdict, void (*demangle)(char *name, size_t size));
 
 #endif

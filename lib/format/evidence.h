@@ -30,6 +30,7 @@ enum {
     LIBRARY_FILE_LIMIT = 24,
     VARIABLE_LIMIT = 64,
     LINE_LIMIT = 4,
+    FAULT_CANDIDATE_LIMIT = 32,
     STEP_LIMIT = 8,
     PART_LIMIT = 8,
 };
@@ -312,11 +313,34 @@ struct start_evidence {
     int64_t in_container;
 };
 
+/* A launch that may have caused a fault. */
+struct fault_candidate {
+    int64_t symbol_at; /* of a kernel, in the fault's symbols */
+    char work[32];     /* of all else, the driver's call */
+    char call[56];     /* the outermost call around it */
+    struct site site;
+    int64_t stream;         /* its handle; 1 is the legacy stream, and 2 a thread's default one */
+    int64_t later_launches; /* on that stream, until the fault was seen */
+    int64_t is_favoured;    /* such kernels are known for this assert */
+};
+
+struct assert_evidence {
+    char place[96]; /* file:line */
+    char function[96];
+    char condition[200];
+};
+
 struct fault_evidence {
     char first_call[56]; /* the first that returned a sticky status */
     int64_t code;
     struct line kernels[LINE_LIMIT]; /* the last that were launched, newest first */
     int64_t kernel_count;
+    struct assert_evidence assertion;
+    int64_t marks;          /* enum marks; UNKNOWN also where the driver takes none */
+    int64_t lacks_launches; /* the guilty one may be none of the candidates */
+    struct fault_candidate candidates[FAULT_CANDIDATE_LIMIT];
+    int64_t candidate_count;
+    char symbols[8192]; /* mangled, with a blank after each */
 };
 
 /* The Xid errors of this process's GPUs since it began, the earliest first. Of one that repeats,

@@ -162,11 +162,34 @@ static const struct field start_fields[] = {
 };
 #undef OF
 
+#define OF struct fault_candidate
+static const struct field candidate_fields[] = {
+    NUMBER(1, symbol_at),   TEXT(2, work),
+    TEXT(3, call),          GROUP(4, site, site_fields),
+    NUMBER(5, stream),      NUMBER(6, later_launches),
+    NUMBER(7, is_favoured), {0},
+};
+#undef OF
+
+#define OF struct assert_evidence
+static const struct field assert_fields[] = {
+    TEXT(1, place),
+    TEXT(2, function),
+    TEXT(3, condition),
+    {0},
+};
+#undef OF
+
 #define OF struct fault_evidence
 static const struct field fault_fields[] = {
     TEXT(1, first_call),
     NUMBER(2, code),
     LIST(3, kernels, kernel_count, line_fields),
+    GROUP(4, assertion, assert_fields),
+    NUMBER(5, marks),
+    NUMBER(6, lacks_launches),
+    LIST(7, candidates, candidate_count, candidate_fields),
+    TEXT(8, symbols),
     {0},
 };
 #undef OF

@@ -9,7 +9,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import SIM, execute, finish
+from harness import ROOT, SIM, execute, finish
 
 INTERNAL_ERROR = {"CUSIM_FAIL": "cudnnCreate=4000"}
 
@@ -150,7 +150,9 @@ def test_a_verdicts_line_is_the_one_to_change_and_never_the_messenger(sim):
     assert verdict["detail"][-1].startswith("the largest request that would fit now is ")
 
     verdict = sim.run("device_assert").report["verdict"]
-    assert (verdict["cause"], verdict["line"]) == ("earlier-error", None)
+    assert verdict["cause"] == "earlier-error"
+    source = (ROOT / "tests/scenarios/device_assert.c").read_text().splitlines()
+    assert "cuLaunchKernel" in source[verdict["line"]["line"] - 1]
 
 
 def test_data_that_follows_a_workspace_query_is_no_workspace(sim):

@@ -4,6 +4,7 @@
 #include "cuda/names.h"
 #include "diagnosis/occupancy.h"
 #include "model/symbols.h"
+#include "views/json/fault.h"
 #include "views/json/job.h"
 #include "views/json/memory.h"
 #include "views/json/threads.h"
@@ -165,6 +166,7 @@ static json_t *incident_json(const struct process *process, const struct inciden
         "recovery", recovery_json(&evidence->recovery),
         "driver_log", lines_json(evidence->driver_log, evidence->driver_log_count),
         "last_kernels", lines_json(evidence->fault.kernels, evidence->fault.kernel_count),
+        "fault", json_fault(process, finding),
         "device", device_json(evidence),
         "host", host_json(&evidence->host),
         "held", device ? json_holdings(process, holdings_at_incident(device, incident)) : json_null(),
@@ -297,7 +299,6 @@ static json_t *process_json(const struct process *process)
 
 static json_t *detail_json(struct verdict verdict)
 {
-    verdict_demangle(&verdict, symbols_demangle);
     json_t *lines = json_array();
     struct sentence line;
     for (size_t i = 0; sentence_of_detail(&verdict, i, &line); i++)

@@ -24,7 +24,6 @@ void render_incident(struct page *page, const struct process *process,
     const struct finding *finding = process_judge(process, incident);
     const struct evidence *evidence = &finding->evidence;
     struct verdict verdict = finding->verdict;
-    verdict_demangle(&verdict, symbols_demangle);
 
     const struct cuwhy_tally *tally = &incident->tally;
     page_flush(page);
