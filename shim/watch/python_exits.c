@@ -5,6 +5,7 @@
 #include "core/lock.h"
 #include "stacks/python/api.h"
 #include "stacks/python/objects.h"
+#include "track/tensors.h"
 #include "watch/exception.h"
 
 #include <stdatomic.h>
@@ -114,11 +115,13 @@ static void *print_exception(void *self, void *const *arguments, ssize_t count, 
     return excepthook.original(self, arguments, count, keywords);
 }
 
-/* For a program whose sys.excepthook never calls Python's. */
+/* This also serves a program whose sys.excepthook never calls Python's. */
 static void *run_at_exit(void *self, void *unused)
 {
     (void)self;
     look(record_uncaught, unused);
+    if (!lock_is_held_here())
+        tensors_expect_pythons_end();
     return python_api.Py_BuildValue("");
 }
 

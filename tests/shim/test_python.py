@@ -2,7 +2,6 @@
 
 import json
 import os
-import platform
 import re
 import struct
 import sys
@@ -12,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 from harness import BUILD, ROOT, SHIM, execute, needs
-from native import compiler
+from native import EMULATOR, build, compiler, emulate
 
 PROGRAMS = ROOT / "tests/shim/pythons"
 NATIVES = BUILD / "scenarios/python/natives.so"
@@ -26,17 +25,27 @@ print(json.dumps(dict(
     minor=sys.version_info[1],
     micro=sys.version_info[2],
     is_plain=platform.python_implementation() == "CPython" and sys.version_info[3] == "final"
-        and not set(sys.abiflags) & set("dt"),
+        and "d" not in sys.abiflags and (sys.version_info[1], sys.abiflags) != (15, "t"),
+    is_free_threaded="t" in sys.abiflags,
     include=sysconfig.get_paths()["include"],
     home=sys.base_prefix,
     library="%s/libpython%s.so.1.0" % (value("LIBDIR"), value("LDVERSION")))))
 """
 
 
+def emulated(path):
+    program = BUILD / "pythons" / Path(path).parents[1].name / "bin/python"
+    helper = build(program.with_name("copy_call.so"), PROGRAMS / "copy_call.c")
+    loader = compiler("-print-file-name=ld-linux-aarch64.so.1").strip()
+    emulate(program, loader, "--preload", helper, path)
+    return str(program)
+
+
 @cache
 def examine(path):
+    path = emulated(path) if EMULATOR else path
     python = SimpleNamespace(path=path, **json.loads(execute([path, "-c", QUESTION]).stdout))
-    python.is_on = python.is_plain and 7 <= python.minor <= 14 and platform.machine() == "x86_64"
+    python.is_on = python.is_plain and 7 <= python.minor <= 15
     return python
 
 
@@ -116,10 +125,12 @@ def run_program(sim, python, name, *words, **variables):
 def test_the_layout_is_that_of_its_headers(python, tmp_path):
     if not Path(python.include, "Python.h").exists():
         pytest.skip("this Python's headers are not installed")
-    folders = [ROOT / "shim", ROOT / "lib", python.include, f"{python.include}/internal"]
+    folders = [ROOT / "shim", ROOT / "lib", python.include]
+    folders += [f"{python.include}/internal", f"{python.include}/internal/mimalloc"]
     sources = [PROGRAMS / "headers.c", ROOT / "shim/stacks/python/layouts.c"]
-    compiler("-w", *(f"-I{folder}" for folder in folders), "-o", tmp_path / "headers", *sources)
-    done = execute([tmp_path / "headers"])
+    done = execute(
+        [build(tmp_path / "headers", "-w", *(f"-I{each}" for each in folders), *sources)]
+    )
     assert (done.returncode, done.stdout) == (0, "")
 
 
@@ -163,6 +174,8 @@ def test_there_are_lines_until_python_has_ended(sim, python):
 
 def test_daemon_threads_survive_the_freeing_of_their_state(sim, python):
     unmap_what_is_freed = {"PYTHONMALLOC": "malloc", "MALLOC_MMAP_THRESHOLD_": 0}
+    if python.is_free_threaded:
+        unmap_what_is_freed = {"PYTHONMALLOC": "debug"}  # it allows no malloc, so this overwrites
     variables = {"LD_PRELOAD": f"{SHIM} {NATIVES}", "MALLOC_TOP_PAD_": 0, **unmap_what_is_freed}
     run = run_program(sim, python, "hazards.py", "daemons", NATIVES, **variables)
     assert (run.status, run.err) == (0, "")

@@ -12,13 +12,13 @@
 #define INSTRUCTION_BYTES 2
 /* Enough for a function of some thousands of lines. Past its end, a frame has no line number. */
 #define TABLE_BYTES (64 * KIB)
-#define CODE_BYTES 256
 
 struct frame {
     uintptr_t address;
     uintptr_t code;
     uintptr_t instruction;
     bool is_generator;
+    int32_t copy_index;
 };
 
 static struct python_interpreter interpreter;
@@ -131,7 +131,7 @@ static size_t read_frames(uintptr_t state, struct frame *frames)
                 address, python_word(frame, layout->frame.code) & ~(uintptr_t)PYTHON_POINTER_TAGS,
                 is_bare ? python_word(frame, layout->frame.instruction)
                         : (uintptr_t)(int64_t)python_int(frame, layout->frame.instruction),
-                owner == PYTHON_OWNER_GENERATOR};
+                owner == PYTHON_OWNER_GENERATOR, python_frame_copy_index(layout, frame)};
         address = python_word(frame, layout->frame.previous);
     }
     return count;
@@ -162,7 +162,9 @@ static bool is_code_type(uintptr_t type)
 {
     char name[sizeof("code")];
     if (!code_type &&
-        sys_copy_from(reader.other_pid, name, word_at(type + PYTHON_TYPE_NAME), sizeof(name)) &&
+        sys_copy_from(reader.other_pid, name,
+                      word_at(type + interpreter.layout->longer_head + PYTHON_TYPE_NAME),
+                      sizeof(name)) &&
         memcmp(name, "code", sizeof(name)) == 0)
         code_type = type;
     return code_type && type == code_type;
@@ -171,20 +173,21 @@ static bool is_code_type(uintptr_t type)
 /* Copies a code object and its line table, and points the one at the other. */
 static const char *copy_code(uintptr_t address)
 {
-    static char code[CODE_BYTES];
+    static char code[PYTHON_CODE_BYTES];
     static char table[TABLE_BYTES];
     const struct python_layout *layout = interpreter.layout;
     if (!sys_copy_from(reader.other_pid, code, address, layout->code.basic_size) ||
-        !is_code_type(python_word(code, PYTHON_OBJECT_TYPE)))
+        !is_code_type(python_word(code, layout->longer_head + PYTHON_OBJECT_TYPE)))
         return NULL;
-    uintptr_t lines = python_word(code, layout->code.lines);
+    /* Nothing reads the part of its head that is left out. */
+    uintptr_t lines = python_word(code, layout->code.lines) + layout->longer_head;
     size_t bytes = word_at(lines + PYTHON_OBJECT_LENGTH);
     bytes = bytes < sizeof(table) - PYTHON_BYTES_DATA ? bytes : sizeof(table) - PYTHON_BYTES_DATA;
     if (!sys_copy_from(reader.other_pid, table, lines, PYTHON_BYTES_DATA + bytes))
         return NULL;
-    const char *copy = table;
+    uintptr_t copy = (uintptr_t)table - layout->longer_head;
     memcpy(table + PYTHON_OBJECT_LENGTH, &bytes, sizeof(bytes));
-    memcpy(code + layout->code.lines, (const void *)&copy, sizeof(copy));
+    memcpy(code + layout->code.lines, &copy, sizeof(copy));
     return code;
 }
 
@@ -202,7 +205,9 @@ static enum reading read_line(const struct frame *frame, struct python_line_reco
         return LINE_LOST;
     int64_t offset = (int64_t)frame->instruction;
     if (layout->frame.owner) {
-        offset -= (int64_t)(frame->code + layout->code.instructions);
+        if (!python_code_offset(&reader, frame->code, code, frame->copy_index, frame->instruction,
+                                &offset))
+            return LINE_LOST;
         int64_t first_traceable = python_int(code, layout->code.first_traceable);
         if (!frame->is_generator && offset < first_traceable * INSTRUCTION_BYTES)
             return LINE_LEFT_OUT;

@@ -29,19 +29,21 @@ static void compare(const char *name, size_t ours, size_t theirs)
 
 static void compare_objects(const struct python_layout *layout)
 {
-    AT(PYTHON_OBJECT_TYPE, PyObject, ob_type);
-    AT(PYTHON_OBJECT_LENGTH, PyVarObject, ob_size);
-    AT(PYTHON_OBJECT_LENGTH, PyASCIIObject, length);
-    AT(PYTHON_TYPE_BASIC_SIZE, PyTypeObject, tp_basicsize);
-    AT(PYTHON_BYTES_DATA, PyBytesObject, ob_sval);
-    AT(PYTHON_STRING_STATE, PyASCIIObject, state);
+    AT(layout->longer_head + PYTHON_OBJECT_TYPE, PyObject, ob_type);
+    AT(layout->longer_head + PYTHON_OBJECT_LENGTH, PyVarObject, ob_size);
+    AT(layout->longer_head + PYTHON_OBJECT_LENGTH, PyASCIIObject, length);
+    AT(layout->longer_head + PYTHON_TYPE_BASIC_SIZE, PyTypeObject, tp_basicsize);
+    AT(layout->longer_head + PYTHON_BYTES_DATA, PyBytesObject, ob_sval);
+    AT(layout->longer_head + PYTHON_STRING_STATE, PyASCIIObject, state);
     AT(layout->string.data, PyUnicodeObject, data);
     SAME(layout->string.data, sizeof(PyCompactUnicodeObject));
     SAME(layout->string.ascii_data, sizeof(PyASCIIObject));
     static PyASCIIObject strings[] = {{.state.kind = 7}, {.state.compact = 1}, {.state.ascii = 1}};
     uint32_t bits[] = {7 << PYTHON_STRING_WIDTH_SHIFT, PYTHON_STRING_COMPACT, PYTHON_STRING_ASCII};
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 3; i++) {
+        bits[i] <<= layout->string.state_shift;
         SAME(memcmp(&bits[i], &strings[i].state, sizeof(bits[i])), 0);
+    }
 }
 
 static void compare_thread(const struct python_layout *layout)
@@ -54,6 +56,7 @@ static void compare_thread(const struct python_layout *layout)
 #if PY_MINOR_VERSION >= 13
     AT(layout->thread.frame, PyThreadState, current_frame);
     AT(layout->published.thread, _Py_DebugOffsets, thread_state.current_frame);
+    AT(layout->published.pthread, _Py_DebugOffsets, thread_state.thread_id);
     AT(layout->published.frame, _Py_DebugOffsets, interpreter_frame.previous);
     AT(layout->published.code, _Py_DebugOffsets, code_object.filename);
 #elif PY_MINOR_VERSION >= 11
@@ -67,7 +70,7 @@ static void compare_thread(const struct python_layout *layout)
 static void compare_frame(const struct python_layout *layout)
 {
 #if PY_MINOR_VERSION >= 14
-    SAME(PYTHON_POINTER_TAGS, Py_TAG_BITS);
+    SAME(PYTHON_POINTER_TAGS & Py_TAG_BITS, Py_TAG_BITS);
     SAME(PYTHON_OWNER_INTERPRETER, FRAME_OWNED_BY_INTERPRETER);
 #elif PY_MINOR_VERSION >= 12
     SAME(PYTHON_OWNER_INTERPRETER, FRAME_OWNED_BY_CSTACK);
@@ -94,6 +97,12 @@ static void compare_frame(const struct python_layout *layout)
 
 static void compare_code(const struct python_layout *layout)
 {
+#if PY_MINOR_VERSION >= 14 && defined(Py_GIL_DISABLED)
+    AT(layout->copies.list, PyCodeObject, co_tlbc);
+    AT(layout->copies.index, _PyInterpreterFrame, tlbc_index);
+    AT(PYTHON_COPIES_DATA, _PyCodeArray, entries);
+#endif
+    SAME(layout->code.basic_size <= PYTHON_CODE_BYTES, true);
     AT(layout->code.file, PyCodeObject, co_filename);
     AT(layout->code.name, PyCodeObject, co_name);
     AT(layout->code.first_line, PyCodeObject, co_firstlineno);
@@ -116,10 +125,12 @@ static void compare_code(const struct python_layout *layout)
 
 int main(void)
 {
-    const struct python_layout *layout = python_layout_of(PY_VERSION_HEX);
+    bool is_free_threaded = sizeof(PyObject) > 16;
+    const struct python_layout *layout = python_layout_of(PY_VERSION_HEX, is_free_threaded);
     if (!layout)
         return puts("there is no layout");
-    SAME(python_layout_of((PY_VERSION_HEX & ~0xff) | PY_RELEASE_LEVEL_GAMMA << 4 | 1) == NULL,
+    SAME(python_layout_of((PY_VERSION_HEX & ~0xff) | PY_RELEASE_LEVEL_GAMMA << 4 | 1,
+                          is_free_threaded) == NULL,
          true);
     compare_objects(layout);
     compare_thread(layout);

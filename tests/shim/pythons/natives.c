@@ -103,9 +103,11 @@ void freeze_until_exit(int count)
     atexit(thaw);
     signal(SIGUSR1, freeze);
     workers[0].freezes_with_state = true;
-    while (!frozen_count)
+    /* From 3.15 on, Python finds the state without pthread_getspecific. */
+    for (int rounds = workers[0].rounds; !frozen_count && workers[0].rounds < rounds + 2;)
         usleep(100);
-    for (int i = 1; i < count; i++)
+    workers[0].freezes_with_state = false;
+    for (int i = frozen_count; i < count; i++)
         pthread_kill(workers[i].thread, SIGUSR1);
     while (frozen_count < count)
         usleep(100);

@@ -19,4 +19,4 @@ scenarios: $(PYTHON_PROGRAMS)
 test-pythons: all scenarios
 	$(if $(PYTHONS),,$(PYTHON) tests/shim/pythons/fetch.py $(BUILD)/pythons.txt)
 	PYTHONS="$(or $(PYTHONS),$$(cat $(BUILD)/pythons.txt))" BUILD=$(BUILD) \
-	    $(PYTHON) -m pytest -q -rs tests/shim/test_python.py tests/shim/test_exceptions.py $(PYTEST_FLAGS)
+	    $(PYTHON) -m pytest -q -rs tests/shim/test_python.py tests/shim/test_exceptions.py tests/scenarios/test_hangs.py $(PYTEST_FLAGS)
