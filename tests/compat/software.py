@@ -253,11 +253,11 @@ INTERPRETERS = (
     # The newest release of each when it was pinned, and the first.
     *(Stack(f"python-3.{minor}", (f"python=3.{minor}", "greenlet")) for minor in MINORS),
     *(Stack(f"python-3.{minor}.0", (f"python==3.{minor}.0",)) for minor in MINORS),
-    # These must get no Python stacks.
-    Stack("python-3.6", ("python=3.6",)),
     Stack("python-3.15", ("python=3.15",)),
     Stack("python-3.13t", ("python=3.13=*_cp313t",)),
     Stack("python-3.14t", ("python=3.14=*_cp314t",)),
+    # These must get no Python stacks.
+    Stack("python-3.6", ("python=3.6",)),
     Stack("pypy-3.9", ("python=3.9=*_pypy",)),
 )
 

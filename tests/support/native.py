@@ -59,9 +59,9 @@ def build(output, *arguments, **options):
     return output
 
 
-def emulate(program):
-    """Puts a native program in its place, which runs it under the emulator."""
-    words = [*EMULATOR, program.rename(program.with_suffix(".guest"))]
+def emulate(program, *guest):
+    """Puts a native program in its place, which runs it, or this command, under the emulator."""
+    words = [*EMULATOR, *(guest or [program.rename(program.with_suffix(".guest"))])]
     listed = ",".join(json.dumps(str(word)) for word in words)
     source = SOURCES / "emulate.c"
     done = execute(["cc", "-D_GNU_SOURCE", "-static", f"-DWORDS={listed}", "-o", program, source])

@@ -1,9 +1,11 @@
 #include "stacks/python/code.h"
 
+#include "base/sys.h"
 #include "base/text.h"
 #include "core/lock.h"
 #include "stacks/python/line_tables.h"
 
+#include <errno.h>
 #include <stdatomic.h>
 
 #define CACHE_SLOTS 8192
@@ -27,8 +29,9 @@ static bool view_string(struct python_reader *reader, uintptr_t address, struct 
     const char *head = python_view(reader, address, layout->string.ascii_data);
     if (!head)
         return false;
-    int32_t state = python_int(head, PYTHON_STRING_STATE);
-    size_t count = python_word(head, PYTHON_OBJECT_LENGTH);
+    int32_t state =
+        python_int(head, layout->longer_head + PYTHON_STRING_STATE) >> layout->string.state_shift;
+    size_t count = python_word(head, layout->longer_head + PYTHON_OBJECT_LENGTH);
     uintptr_t data = address + layout->string.data;
     if (!(state & PYTHON_STRING_COMPACT)) {
         const char *pointer = python_view(reader, data, sizeof(data));
@@ -110,14 +113,23 @@ static uint64_t hash_string(struct python_reader *reader, uintptr_t address)
     return hash_bytes(string.data, string.count * string.width) + string.width;
 }
 
+static struct python_position position_in(const struct python_layout *layout, const char *code,
+                                          int64_t offset)
+{
+    const char *table = (const char *)python_word(code, layout->code.lines) + layout->longer_head;
+    return (struct python_position){(const uint8_t *)table + PYTHON_BYTES_DATA,
+                                    python_word(table, PYTHON_OBJECT_LENGTH),
+                                    python_int(code, layout->code.first_line), offset};
+}
+
 /* By content: code that is compiled, run and freed in a loop gets the same addresses every time. */
-static uint64_t key_of(struct python_reader *reader, const char *code,
-                       const struct python_position *position)
+static uint64_t key_of(struct python_reader *reader, const char *code, int64_t offset)
 {
     const struct python_layout *layout = reader->layout;
     uint64_t file = python_word(code, layout->code.file);
     uint64_t name = python_word(code, layout->code.name);
-    uint64_t key = hash_mix(layout->minor, position->first_line << 32 ^ position->offset);
+    uint64_t key =
+        hash_mix(layout->minor, (int64_t)python_int(code, layout->code.first_line) << 32 ^ offset);
     bool is_exposed = reader->is_exposed;
     if (is_exposed && layout->code.version) {
         /* These names may be freed, and the count of code objects spares us copying them. */
@@ -129,16 +141,27 @@ static uint64_t key_of(struct python_reader *reader, const char *code,
         reader->is_exposed = is_exposed;
     }
     key = hash_mix(hash_mix(key, file), name);
-    return hash_mix(key, hash_bytes((const char *)position->table, position->table_bytes));
+    if (python_code_may_go(reader))
+        return hash_mix(key, python_word(code, layout->code.lines));
+    struct python_position position = position_in(layout, code, offset);
+    return hash_mix(key, hash_bytes((const char *)position.table, position.table_bytes));
 }
 
-static struct python_position position_in(const struct python_layout *layout, const char *code,
-                                          int64_t offset)
+bool python_code_offset(struct python_reader *reader, uintptr_t code, const char *view,
+                        int32_t copy_index, uintptr_t instruction, int64_t *offset)
 {
-    const char *table = (const char *)python_word(code, layout->code.lines);
-    return (struct python_position){(const uint8_t *)table + PYTHON_BYTES_DATA,
-                                    python_word(table, PYTHON_OBJECT_LENGTH),
-                                    python_int(code, layout->code.first_line), offset};
+    const struct python_layout *layout = reader->layout;
+    if (!copy_index) {
+        *offset = (int64_t)(instruction - code - layout->code.instructions);
+        return true;
+    }
+    /* Another thread may replace the list with a longer one, and free this. */
+    uint64_t bytes = 2 * python_word(view, layout->longer_head + PYTHON_OBJECT_LENGTH);
+    uintptr_t entry =
+        python_word(view, layout->copies.list) + PYTHON_COPIES_DATA + copy_index * sizeof(entry);
+    const char *start = python_copy(reader, entry, sizeof(entry));
+    *offset = start ? (int64_t)(instruction - python_word(start, 0)) : -1;
+    return (uint64_t)*offset < bytes;
 }
 
 bool python_code_read_line(struct python_reader *reader, const char *code, int64_t offset,
@@ -153,12 +176,51 @@ bool python_code_read_line(struct python_reader *reader, const char *code, int64
                        sizeof(line->function));
 }
 
+static bool copy_whole(struct python_reader *reader, uintptr_t address, char *into, size_t bytes)
+{
+    for (size_t done = 0; done < bytes; done += PYTHON_VIEW_BYTES) {
+        size_t part = min_of((int64_t)(bytes - done), PYTHON_VIEW_BYTES);
+        const char *view = python_copy(reader, address + done, part);
+        if (!view)
+            return false;
+        memcpy(into + done, view, part);
+    }
+    return true;
+}
+
+/* Code that may go is read from a copy, which points to a copy of its line table. */
+static bool read_line(struct python_reader *reader, uintptr_t address, int64_t offset,
+                      struct python_line_record *line)
+{
+    const struct python_layout *layout = reader->layout;
+    char code[PYTHON_CODE_BYTES];
+    if (!python_code_may_go(reader))
+        return python_code_read_line(reader, (const char *)address, offset, line);
+    if (!copy_whole(reader, address, code, layout->code.basic_size))
+        return false;
+    uintptr_t lines = python_word(code, layout->code.lines);
+    const char *length = python_copy(reader, lines + layout->longer_head + PYTHON_OBJECT_LENGTH, 8);
+    if (!length)
+        return false;
+    size_t bytes = layout->longer_head + PYTHON_BYTES_DATA + python_word(length, 0);
+    int error = errno;
+    char *table = sys_map(bytes);
+    errno = error;
+    if (!table)
+        return false;
+    memcpy(code + layout->code.lines, (const void *)&table, sizeof(table));
+    bool is_read = copy_whole(reader, lines, table, bytes) &&
+                   python_code_read_line(reader, code, offset, line);
+    sys_unmap(table, bytes);
+    return is_read;
+}
+
 /* Apart, so that its buffers take no stack for a line that is known. */
-__attribute__((noinline)) static uint16_t learn_line(struct python_reader *reader, const char *code,
+__attribute__((noinline)) static uint16_t learn_line(struct python_reader *reader, uintptr_t code,
                                                      int64_t offset, enum stack_use use)
 {
     struct python_line_record line;
-    if (!python_code_read_line(reader, code, offset, &line))
+    if (!read_line(reader, code, offset, &line))
         return PYTHON_LINE_UNREAD;
     lock_acquire();
     uint16_t id = python_lines_intern(&line, use);
@@ -166,21 +228,23 @@ __attribute__((noinline)) static uint16_t learn_line(struct python_reader *reade
     return id;
 }
 
-__attribute__((noinline)) bool python_code_name(struct python_reader *reader, const char *code,
+__attribute__((noinline)) bool python_code_name(struct python_reader *reader, uintptr_t code,
                                                 int64_t offset, char *buffer, size_t size)
 {
     struct python_line_record line;
-    if (!python_code_read_line(reader, code, offset, &line))
+    if (!read_line(reader, code, offset, &line))
         return false;
     python_line_name(line.file, line.line, line.function, buffer, size);
     return true;
 }
 
-uint16_t python_code_line(struct python_reader *reader, const char *code, int64_t offset,
+uint16_t python_code_line(struct python_reader *reader, uintptr_t code, int64_t offset,
                           enum stack_use use)
 {
-    struct python_position position = position_in(reader->layout, code, offset);
-    uint64_t key = key_of(reader, code, &position);
+    const char *view = python_view_code(reader, code);
+    if (!view)
+        return PYTHON_LINE_UNREAD;
+    uint64_t key = key_of(reader, view, offset);
     _Atomic uint64_t *pair = &cache[key % (CACHE_SLOTS / 2) * 2];
     for (int i = 0; i < 2; i++) {
         uint64_t entry = pair[i];

@@ -10,7 +10,7 @@
 
 struct frame {
     uintptr_t previous;
-    const char *code; /* NULL for a frame that a traceback leaves out */
+    uintptr_t code; /* 0 for a frame that a traceback leaves out */
     int64_t offset;
 };
 
@@ -24,12 +24,12 @@ static uintptr_t innermost_frame(struct python_reader *reader, const char *state
     return link ? python_word(link, 0) : 0;
 }
 
-static const char *as_code(const struct python_reader *reader, uintptr_t reference)
+/* A view, or NULL if it is another object. */
+static const char *view_code(struct python_reader *reader, uintptr_t address)
 {
-    const char *object = (const char *)(reference & ~(uintptr_t)PYTHON_POINTER_TAGS);
-    bool is_code =
-        object && python_word(object, PYTHON_OBJECT_TYPE) == reader->interpreter->code_type;
-    return is_code ? object : NULL;
+    const char *object = address ? python_view_code(reader, address) : NULL;
+    size_t type = reader->layout->longer_head + PYTHON_OBJECT_TYPE;
+    return object && python_word(object, type) == reader->interpreter->code_type ? object : NULL;
 }
 
 static bool read_frame_object(struct python_reader *reader, uintptr_t address, bool is_innermost,
@@ -42,11 +42,11 @@ static bool read_frame_object(struct python_reader *reader, uintptr_t address, b
     if (!frame)
         return false;
     into->previous = python_word(frame, layout->frame.previous);
-    into->code = as_code(reader, python_word(frame, layout->frame.code));
+    into->code = python_word(frame, layout->frame.code);
     into->offset = python_int(frame, layout->frame.instruction);
     if (layout->line_format == PYTHON_RANGES)
         into->offset *= INSTRUCTION_BYTES;
-    return into->code;
+    return view_code(reader, into->code);
 }
 
 static bool read_bare_frame(struct python_reader *reader, uintptr_t address, struct frame *into)
@@ -59,12 +59,15 @@ static bool read_bare_frame(struct python_reader *reader, uintptr_t address, str
     *into = (struct frame){.previous = python_word(frame, layout->frame.previous)};
     if (owner >= PYTHON_OWNER_INTERPRETER)
         return true;
-    const char *code = as_code(reader, python_word(frame, layout->frame.code));
-    if (!code)
+    uintptr_t code = python_word(frame, layout->frame.code) & ~(uintptr_t)PYTHON_POINTER_TAGS;
+    uintptr_t instruction = python_word(frame, layout->frame.instruction);
+    int32_t copy = python_frame_copy_index(layout, frame);
+    const char *view = view_code(reader, code);
+    if (!view)
         return false;
-    into->offset = (int64_t)(python_word(frame, layout->frame.instruction) -
-                             (uintptr_t)(code + layout->code.instructions));
-    int64_t first_traceable = python_int(code, layout->code.first_traceable);
+    int64_t first_traceable = python_int(view, layout->code.first_traceable);
+    if (!python_code_offset(reader, code, view, copy, instruction, &into->offset))
+        return false;
     if (owner == PYTHON_OWNER_GENERATOR || into->offset >= first_traceable * INSTRUCTION_BYTES)
         into->code = code;
     return true;
@@ -167,12 +170,15 @@ void python_capture(struct stack *stack)
 
 /* The version that tells a frame's code from all other code, or 0 for a frame of the interpreter's
  * own, which comes and goes as a call is specialized. */
-static inline uint32_t version_of(const char *frame, struct python_layout layout)
+static inline uint32_t version_of(const char *frame, struct python_layout layout, bool is_exposed)
 {
     if ((uint8_t)frame[layout.frame.owner] >= PYTHON_OWNER_INTERPRETER)
         return 0;
     uintptr_t code = python_word(frame, layout.frame.code) & ~(uintptr_t)PYTHON_POINTER_TAGS;
-    return python_int((const char *)code, layout.code.version);
+    /* Where code may go, its address must do. */
+    return is_exposed && layout.longer_head
+               ? (uint32_t)code | 1
+               : (uint32_t)python_int((const char *)code, layout.code.version);
 }
 
 /* This runs for every tensor and launch. The constant arguments give each case a loop of its own,
@@ -189,8 +195,8 @@ hash_frames(struct python_glance *glance, uintptr_t address, bool is_exposed, bo
         if (is_exposed && (layout.frame.owner || depth == 0) &&
             !(frame = python_copy(&glance->reader, address, frame_bytes)))
             return false;
-        uint64_t code =
-            has_versions ? version_of(frame, layout) : python_word(frame, layout.frame.code);
+        uint64_t code = has_versions ? version_of(frame, layout, is_exposed)
+                                     : python_word(frame, layout.frame.code);
         if (!has_versions || code) {
             if (depth < PYTHON_DEPTH)
                 glance->frames[depth] = address;
@@ -214,9 +220,9 @@ __attribute__((flatten)) bool python_glance(struct python_glance *glance)
     if (!state)
         return false;
     uintptr_t innermost = innermost_frame(reader, state);
-    glance->is_exact = reader->layout->code.version;
+    glance->is_exact = reader->layout->code.version && !python_code_may_go(reader);
     if (reader->is_exposed)
-        return hash_frames(glance, innermost, true, glance->is_exact);
+        return hash_frames(glance, innermost, true, reader->layout->code.version);
     return glance->is_exact ? hash_frames(glance, innermost, false, true)
                             : hash_frames(glance, innermost, false, false);
 }

@@ -70,14 +70,13 @@ static uint64_t version_of(const struct module *module)
 
 static const struct python_layout *layout_of(const struct module *module, const char *code_type)
 {
-#ifndef __x86_64__
-    return NULL; /* no interpreter was tested there */
-#endif
     bool is_debug = module_symbol(module, "_Py_NegativeRefcount", NULL);
-    const struct python_layout *layout = is_debug ? NULL : python_layout_of(version_of(module));
-    /* This moves too where every object has a larger head: free-threaded, or with trace-refs. */
-    if (!layout ||
-        *(const int64_t *)(code_type + PYTHON_TYPE_BASIC_SIZE) != layout->code.basic_size)
+    bool is_free_threaded = module_symbol(module, "_Py_DecRefShared", NULL);
+    const struct python_layout *layout =
+        is_debug ? NULL : python_layout_of(version_of(module), is_free_threaded);
+    /* This moves too in a build with trace-refs, where every object has a longer head. */
+    if (!layout || *(const int64_t *)(code_type + layout->longer_head + PYTHON_TYPE_BASIC_SIZE) !=
+                       layout->code.basic_size)
         return NULL;
     return python_layout_is_confirmed(layout, module_symbol(module, "_PyRuntime", NULL)) ? layout
                                                                                          : NULL;

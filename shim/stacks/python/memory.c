@@ -48,6 +48,7 @@ const char *python_copy(struct python_reader *reader, uintptr_t address, size_t 
                                  end - start);
     errno = error;
     /* Python says that it has ended before it frees anything, so this vouches for the copy. */
+    atomic_thread_fence(memory_order_acquire);
     const struct python_interpreter *interpreter = reader->interpreter;
     if (is_good && !reader->other_pid)
         is_good =

@@ -4,7 +4,8 @@
  * kernel copy what may be freed, which fails where a load would crash.
  *
  * The references that their frames held are never given back. So a code object and its line table
- * last, and before 3.12 its names do, and so do all frames but the innermost before 3.11. */
+ * last, and before 3.12 its names do, and so do all frames but the innermost before 3.11. In a
+ * free-threaded build, frames hold no counted reference, so code may go too. */
 #ifndef SHIM_STACKS_PYTHON_MEMORY_H
 #define SHIM_STACKS_PYTHON_MEMORY_H
 
@@ -36,6 +37,19 @@ void python_reader_reset_in_child(void);
 static inline const char *python_view(struct python_reader *reader, uintptr_t address, size_t bytes)
 {
     return reader->is_exposed ? python_copy(reader, address, bytes) : (const char *)address;
+}
+
+static inline bool python_code_may_go(const struct python_reader *reader)
+{
+    return reader->is_exposed && reader->layout->longer_head;
+}
+
+/* All of a code object but its instructions, as python_view() gives it. */
+static inline const char *python_view_code(struct python_reader *reader, uintptr_t address)
+{
+    return python_code_may_go(reader)
+               ? python_copy(reader, address, reader->layout->code.basic_size)
+               : (const char *)address;
 }
 
 static inline uintptr_t python_word(const char *object, size_t offset)

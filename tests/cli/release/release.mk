@@ -18,8 +18,10 @@ test-aarch64:
 # The native command reads the traces.
 .PHONY: cross-tests
 cross-tests: $(BUILD)/cuwhy
-	$(MAKE) BUILD=$(CROSS_BUILD) $(CROSS_TOOLS) $(CROSS_BUILD)/libcuwhy.so sim
+	$(MAKE) BUILD=$(CROSS_BUILD) $(CROSS_TOOLS) $(CROSS_BUILD)/libcuwhy.so sim \
+	    $(if $(PYTHONS),$(patsubst $(BUILD)/%,$(CROSS_BUILD)/%,$(PYTHON_PROGRAMS)) imitation)
 	packaging/check-glibc.sh $(CROSS_BUILD)/libcuwhy.so
 	ln -sf ../cuwhy $(CROSS_BUILD)/cuwhy
 	BUILD=$(CROSS_BUILD) $(CROSS_TOOLS) EMULATOR='qemu-aarch64 -L /usr/$(CROSS)' \
-	    $(PYTHON) -m pytest -q -rs tests/shim/test_binding.py tests/shim/test_call_table.py $(PYTEST_FLAGS)
+	    $(PYTHON) -m pytest -q -rs tests/shim/test_binding.py tests/shim/test_call_table.py \
+	    $(if $(PYTHONS),tests/shim/test_python.py tests/shim/test_exceptions.py) $(PYTEST_FLAGS)
