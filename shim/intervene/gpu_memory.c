@@ -35,9 +35,14 @@ static void shrink(int64_t device, size_t *free_bytes, size_t *total_bytes)
         *total_bytes = min_of((int64_t)*total_bytes, limit_bytes());
 }
 
+/* A sample is taken inside an allocation, which is then both in the ledger and still claimed. */
 static void shrink_current(size_t *free_bytes, size_t *total_bytes)
 {
-    shrink(contexts_current_device(), free_bytes, total_bytes);
+    int64_t device = contexts_current_device();
+    if (!smaller_card_applies(device))
+        return;
+    *free_bytes = min_of((int64_t)*free_bytes, max_of(smaller_card_free_without_claims(device), 0));
+    *total_bytes = min_of((int64_t)*total_bytes, limit_bytes());
 }
 
 void gpu_memory_start(const char *run)

@@ -131,13 +131,24 @@ int64_t smaller_card_used_bytes(const char *uuid)
     return bytes;
 }
 
-int64_t smaller_card_free_bytes(int64_t device)
+static int64_t free_bytes_of(int64_t device, bool counts_claims)
 {
     int64_t least_bytes;
     lock_acquire();
-    int64_t used_bytes = others_bytes(cards[device].uuid, &least_bytes) + own_bytes(device);
+    int64_t used_bytes = others_bytes(cards[device].uuid, &least_bytes) + own_bytes(device) -
+                         (counts_claims ? 0 : cards[device].claimed_bytes);
     lock_release();
     return limit_bytes() - used_bytes;
+}
+
+int64_t smaller_card_free_bytes(int64_t device)
+{
+    return free_bytes_of(device, true);
+}
+
+int64_t smaller_card_free_without_claims(int64_t device)
+{
+    return free_bytes_of(device, false);
 }
 
 void smaller_card_claim(int64_t device, int64_t bytes)

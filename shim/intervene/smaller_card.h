@@ -20,6 +20,8 @@ bool smaller_card_applies(int64_t device);
 int64_t smaller_card_real_bytes(int64_t device);
 /* Negative where code that was loaded has taken the run past the limit. */
 int64_t smaller_card_free_bytes(int64_t device);
+/* The same, as if no request of this process were under way. */
+int64_t smaller_card_free_without_claims(int64_t device);
 /* What the run's other processes hold: all together, and the least that one does, or 0. */
 int64_t smaller_card_others_bytes(int64_t device, int64_t *least_bytes);
 /* Counts a request that is under way, or with negative bytes no longer does. */

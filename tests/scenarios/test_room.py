@@ -60,6 +60,17 @@ def test_a_healthy_report_opens_with_the_room(sim, tmp_path):
     assert advice in (tmp_path / "page.html").read_text()
 
 
+def test_a_pretended_card_and_a_neighbour_both_offer_less(sim):
+    whole = run_batch(sim, "smaller_model", 16).report["room"]["offered_bytes"]
+    with sim.started("holder", 4096):
+        crowded = run_batch(sim, "smaller_model", 16)
+        small = run_batch(sim, "late", 1000, CUWHY_GPU_MEMORY="3GiB")
+    assert whole > 6 * GIB
+    assert crowded.report["room"]["offered_bytes"] == pytest.approx(4 * GIB - 530 * MIB, rel=0.03)
+    assert small.report["room"]["offered_bytes"] == pytest.approx(3 * GIB - 530 * MIB, rel=0.03)
+    assert "a pretended 3 GiB" in small.text.split("\n\n")[0]
+
+
 def test_processes_on_one_card_share_its_room(sim):
     run = run_batch(sim, "pair", 16, runner=True, CUSIM_DEVICES=16384)
     assert "2 processes share the room" in run.text

@@ -4,6 +4,7 @@ it up. An item of a batch is 1 MiB. A comment in brackets names a line for the t
 import gc
 import subprocess
 import sys
+import time
 
 import torch
 import trainers
@@ -71,6 +72,13 @@ def longest_first(batch):
 
 def by_hand(batch):
     return [data(batch), data(batch), data(1000)]
+
+
+def late(batch):
+    """By then the next sample of the card is due, and so is taken inside this request."""
+    data(1)
+    time.sleep(0.2)
+    return data(batch)
 
 
 def pair(batch):
