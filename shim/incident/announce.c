@@ -2,6 +2,7 @@
 #include "incident/announce.h"
 
 #include "base/log.h"
+#include "base/settings.h"
 #include "base/sys.h"
 #include "core/lock.h"
 #include "diagnosis/text/printout.h"
@@ -9,6 +10,9 @@
 #include "trace/writer.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 /* Of each sort: whole printouts, and the short ones of failures that follow from another. */
 #define PRINTOUT_LIMIT 8
@@ -19,9 +23,8 @@
 #define SINGLE_LINE_LIMIT 16
 #define REPEAT_LINE_LIMIT 32
 #define RECOVERY_LINE_LIMIT 32
-/* A verdict that is older than this at exit says so: the program outlived that failure. */
-#define OLD_NS CASCADE_GAP_NS
 
+static bool is_forked;
 static atomic_int repeat_lines;
 static atomic_int recovery_lines;
 /* The lock guards the rest. */
@@ -169,14 +172,64 @@ void announce_repeats(const char *name, enum cause cause, uint64_t count)
                  cause_id(cause));
 }
 
-static void announce_end(const struct process_end *end, enum trigger trigger)
+/* Ranks and workers that are stopped would each say so, and bury the one that has a cause. */
+static bool is_one_of_many(void)
+{
+    if (is_forked)
+        return true;
+    static const char sizes[][24] = {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+                                     "SLURM_STEP_NUM_TASKS"};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        const char *size = getenv(sizes[i]);
+        if (size && text_read_number(&size) > 1)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the whole run's verdict may be another than this process can find. */
+static bool may_be_overruled(const struct process_end *end, struct blame blame, enum cause cause)
+{
+    if (cause == CAUSE_PROGRAM_ERROR && !end->exception) {
+        /* A child's failure may be the reason. */
+        struct rusage children;
+        return getrusage(RUSAGE_CHILDREN, &children) != 0 || children.ru_maxrss > 0;
+    }
+    return blame.suspicion == SUSPECT_FOLLOWER ||
+           (blame.suspicion == SUSPECT_STOPPED && is_one_of_many());
+}
+
+/* The command reads messages, as the shim can't. */
+static bool has_words_to_read(const struct evidence *evidence, enum cause cause)
+{
+    unsigned words = exception_words(&evidence->signal.thrown);
+    struct exception_chain chain =
+        exception_read_chain(evidence->exception.chain, evidence->exception.chain_count);
+    for (int64_t i = 0; i < exception_telling_links(&chain); i++)
+        words |= chain.words[i];
+    return cause == CAUSE_UNDETERMINED ||
+           ((cause == CAUSE_PROGRAM_ERROR || cause == CAUSE_CRASH) && words & ~WORDS_MISTAKE);
+}
+
+static void announce_end(const struct process_end *end, struct blame blame)
 {
     static struct evidence evidence;
     static struct verdict verdict;
-    blame_describe_end(end, trigger, &evidence);
+    blame_describe_end(end, blame.trigger, &evidence);
+    evidence.pid = getpid();
     diagnose(&evidence, &verdict);
-    log_line("no CUDA call failed; %s [%s]", sentence_of_cause(&verdict).text,
-             cause_id(verdict.cause));
+    if (may_be_overruled(end, blame, verdict.cause))
+        return;
+    if (!has_words_to_read(&evidence, verdict.cause))
+        log_line("%s [%s]", sentence_of_cause(&verdict).text, cause_id(verdict.cause));
+    else if (trace_path())
+        log_line("no failed CUDA call explains this end; cuwhy report %s reads its message",
+                 trace_path());
+}
+
+static bool runner_has_last_word(void)
+{
+    return secure_getenv(RUN_PID_VARIABLE) && log_is_stderr();
 }
 
 void announce_exit(const struct process_end *end, bool runner_will_repeat)
@@ -199,23 +252,25 @@ void announce_exit(const struct process_end *end, bool runner_will_repeat)
         TEXT_COPY(line, printout_what_failed(root->trigger, root->name).text);
         if (root->tally.count > 2)
             TEXT_APPEND(line, " %" PRIu64 " times", root->tally.count);
-        if (age_ns > OLD_NS)
+        if (age_ns > CASCADE_GAP_NS)
             TEXT_APPEND(line, ", %s before the end", DURATION(age_ns));
         TEXT_APPEND(line, ": %s [%s]", root->summary, cause_id(root->cause));
     }
     lock_release();
-    if (slot >= 0)
+    /* After a signal, `cuwhy run` can't tell whether this got so far, and prints it too. */
+    if (slot >= 0 && !(end->signal && runner_has_last_word() && trace_takes_failures()))
         log_write(printout);
     if (runner_will_repeat)
         return;
     if (root)
         log_line("%s", line);
-    else if (blame.kind == BLAME_END)
-        announce_end(end, blame.trigger);
+    else if (blame.kind == BLAME_END && (blame.is_oom_kill || !runner_has_last_word()))
+        announce_end(end, blame);
 }
 
 void announce_reset_in_child(void)
 {
+    is_forked = true;
     memset(&printed, 0, sizeof(printed));
     repeat_lines = recovery_lines = 0;
     memset(withheld_ids, 0, sizeof(withheld_ids));

@@ -197,5 +197,12 @@ static void tell_storage(const struct crash *crash)
     write_evidence();
 }
 
-crash_step *const crash_steps[] = {tell_signal, tell_collectives,   walk,         walk_python_alone,
-                                   tell_stack,  tell_cxx_exception, tell_storage, NULL};
+static void tell_user(const struct crash *crash)
+{
+    (void)crash;
+    ending_tell_signal(&evidence);
+}
+
+crash_step *const crash_steps[] = {tell_signal,       tell_collectives, walk,
+                                   walk_python_alone, tell_stack,       tell_cxx_exception,
+                                   tell_storage,      tell_user,        NULL};

@@ -77,8 +77,8 @@ def test_a_pool_beside_a_neighbour_gets_the_fixes_for_both(sim, steps):
 @pytest.mark.parametrize(
     ("names", "blocks", "cause"),
     [
-        (["nccl_old", "nccl_new"], 0, None),
-        (["nccl_new", "nccl_old", "nccl_new"], 0, None),
+        (["nccl_old", "nccl_new"], 0, "program-error"),
+        (["nccl_new", "nccl_old", "nccl_new"], 0, "program-error"),
         (["nccl_new", "nccl_new"], 1, "unsupported-arch"),
         (["nccl_old", "own_new"], 1, "unsupported-arch"),
     ],
@@ -87,7 +87,7 @@ def test_nccls_kernels_for_newer_gpus_are_no_failure(sim, tmp_path, names, block
     driver = build(tmp_path / "libcuda.so.1", "-DDRIVER", FOLDER / "probing.c")
     program = build(tmp_path / "probing", FOLDER / "probing.c", driver)
     run = sim.run(program, *names, LD_LIBRARY_PATH=tmp_path)
-    assert (run.report["verdict"] or {}).get("cause") == cause
+    assert run.report["verdict"]["cause"] == cause
     assert run.err.count("  args ") == blocks
 
 

@@ -10,7 +10,7 @@ from harness import CUWHY, SHIM, Run, cuwhy, execute
 
 DIES = PROGRAMS / "dies"
 FATAL = "128 TiB"  # what only the last refusal asks for
-DENIAL = "no CUDA call failed"
+DENIAL = "no CUDA failure led to that"
 UNSEEN = "No verdict: no CUDA call was seen\n"
 MISSING = "failures may be missing"
 OUTDATED = "not the latest run"

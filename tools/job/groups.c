@@ -9,6 +9,7 @@
 /* What the ranks of a group share. */
 struct likeness {
     char call[sizeof(((struct call_evidence *)0)->name)];
+    char raised[sizeof(((struct exception *)0)->type)]; /* without a failed call */
     int64_t trigger;
     int64_t cause; /* UNKNOWN without an unhandled failure */
     int64_t has_failed;
@@ -37,6 +38,8 @@ static struct likeness likeness_of(const struct rank *rank)
         const struct evidence *evidence = &process_judge(failed, root)->evidence;
         TEXT_COPY(likeness.call, evidence->call.name);
         likeness.trigger = evidence->trigger;
+    } else if (rank->process->exception && rank->fate != FATE_FINISHED) {
+        TEXT_COPY(likeness.raised, rank->process->exception->chain[0].type);
     }
     return likeness;
 }
@@ -50,6 +53,8 @@ static void write_summary(struct rank_group *group, const struct entry *entry)
                  likeness->in_worker ? " in a worker" : "", cause_id(likeness->cause));
     else if (KNOWN(likeness->cause))
         TEXT_SET(group->summary, "got past a failure [%s]", cause_id(likeness->cause));
+    if (likeness->raised[0])
+        TEXT_JOIN(group->summary, "; ", "raised %s", likeness->raised);
     TEXT_JOIN(group->summary, "; ", "%s", job_tell_fate(entry->rank).text);
 }
 

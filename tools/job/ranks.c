@@ -64,20 +64,13 @@ static const struct member *main_member(const struct member *rank, size_t count)
 static const struct process *failed_process(const struct process *main, const struct member *rank,
                                             size_t count)
 {
-    const struct process *failed = NULL;
+    const struct member *failed = NULL;
     for (const struct member *at = rank; at < rank + count; at++) {
-        const struct process *process = at->process;
-        bool was_over_before = process != main && KNOWN(process_ended_at_ns(process)) &&
-                               process_ended_at_ns(process) < main->record.started_ns;
-        if (!process_is_suspect(process) || was_over_before)
-            continue;
-        /* The root of the rank's last cascade. */
-        int64_t later_ns =
-            failed ? process_failed_at_ns(process) - process_failed_at_ns(failed) : 0;
-        if (!failed || later_ns > CASCADE_GAP_NS || (later_ns < 0 && later_ns > -CASCADE_GAP_NS))
-            failed = process;
+        if (at->suspicion && process_is_suspect(at->process) &&
+            !process_was_over_before(at->process, main) && member_is_likelier(at, failed))
+            failed = at;
     }
-    return failed;
+    return failed ? failed->process : NULL;
 }
 
 static int64_t peak_bytes_of(const struct process *process)

@@ -1,25 +1,16 @@
 /* Chooses a run's verdict among those of its processes. */
+#include "diagnosis/statements.h"
+#include "job/ending.h"
 #include "job/steps.h"
 
 #include <signal.h>
 
-static bool is_likelier_culprit(const struct process *process, const struct process *best)
-{
-    /* A script that went on to another step had outlived the failure of the one before. */
-    if (process_is_complete(best) &&
-        best->record.started_ns + best->last_ns < process->record.started_ns)
-        return true;
-    if (cause_weight(process->root->cause) != cause_weight(best->root->cause))
-        return cause_weight(process->root->cause) > cause_weight(best->root->cause);
-    return process_failed_at_ns(process) < process_failed_at_ns(best);
-}
-
+/* Only to know which launch to look at: job_find_first() has the last word. */
 static const struct member *find_culprit(const struct member *members, size_t count)
 {
     const struct member *culprit = NULL;
     for (const struct member *at = members; at < members + count; at++) {
-        if (!at->is_excused && !at->is_restarted && process_is_suspect(at->process) &&
-            (!culprit || is_likelier_culprit(at->process, culprit->process)))
+        if (at->suspicion >= SUSPECT_IDLE && member_is_likelier(at, culprit))
             culprit = at;
     }
     return culprit;
@@ -56,7 +47,7 @@ static const struct member *find_victim(const struct member *members, size_t cou
             continue;
         struct process_end end = process_end_of(process, process_oom_kills(process));
         struct blame blame = process_blame(process, &end);
-        if (blame.kind == BLAME_END) {
+        if (blame.is_oom_kill) {
             victim = at;
             *verdict = (struct run_verdict){process, .blame = blame, .end = end};
         }
@@ -66,11 +57,54 @@ static const struct member *find_victim(const struct member *members, size_t cou
 
 static struct run_verdict blame_root_of(const struct process *process)
 {
-    if (!process)
+    return (struct run_verdict){process, process->root, process->root->cause,
+                                .blame = {BLAME_INCIDENT,
+                                          .incident = (int64_t)process->root->tally.id,
+                                          .suspicion = process->blame.suspicion},
+                                .end = process_end_of(process, UNKNOWN)};
+}
+
+/* To say that no CUDA failure ended it, a trace must be able to show one. */
+static bool may_hide_failures(const struct run *run, const struct process *process)
+{
+    if (process->record.tells_end <= 0 || run_may_lack_failures(run))
+        return true;
+    return !process->exception &&
+           (process->is_cut || process->damaged_bytes ||
+            (process->failures_without_evidence > 0 && !process->incident_count));
+}
+
+static struct run_verdict blame_end_of(const struct run *run, const struct process *process)
+{
+    if (process_is_suspect(process))
+        return blame_root_of(process);
+    if (may_hide_failures(run, process) || process_exit_status(process) == 0)
         return (struct run_verdict){0};
-    return (struct run_verdict){
-        process, process->root, process->root->cause,
-        .blame = {BLAME_INCIDENT, .incident = (int64_t)process->root->tally.id}};
+    struct run_verdict verdict = {process, .blame = process->blame,
+                                  .end = process_end_of(process, UNKNOWN)};
+    if (verdict.blame.kind == BLAME_NOTHING)
+        verdict.blame = (struct blame){BLAME_END, TRIGGER_KILL, .suspicion = SUSPECT_BARE};
+    return verdict;
+}
+
+/* No process with a trace explains why the command of `cuwhy run` failed. */
+static struct run_verdict blame_command(const struct run *run)
+{
+    const struct process *last = NULL;
+    for (const struct process *at = run->processes; at < run->processes + run->process_count; at++)
+        last = at->reaped.run_failed > 0 ? at : last;
+    if (!last || (run_is_untraced(run) ? !last->stderr_end : may_hide_failures(run, last)))
+        return (struct run_verdict){0};
+    struct process_end end = {{.signal = last->reaped.command_signal,
+                               .status = last->reaped.command_status,
+                               .oom_kills = UNKNOWN,
+                               .is_commands = 1},
+                              &last->host,
+                              UNKNOWN,
+                              NULL,
+                              NULL};
+    struct blame blame = blame_process(&end, NULL, 0);
+    return (struct run_verdict){blame.kind == BLAME_END ? last : NULL, .blame = blame, .end = end};
 }
 
 static enum no_verdict why_no_verdict(const struct run *run, enum cause *last_handled)
@@ -106,69 +140,110 @@ static enum no_verdict why_no_verdict(const struct run *run, enum cause *last_ha
     return seen[OUTCOME_HANDLED] ? NO_VERDICT_HANDLED : NO_VERDICT_NO_FAILURE;
 }
 
-static bool blame_standstill(struct run *run)
+static bool came_before(const struct member *first, const struct standstill *standstill)
+{
+    if (!first || (first->suspicion && first->suspicion < SUSPECT_BARE))
+        return false;
+    /* The rank that the others waited for has died of something after all. */
+    if (first->suspicion == SUSPECT_OWN && first->process == standstill->process)
+        return true;
+    return !KNOWN(standstill->noted_ns) ||
+           process_failed_at_ns(first->process) < standstill->noted_ns;
+}
+
+static bool blame_standstill(struct run *run, const struct member *first)
 {
     struct standstill found = {.noted_ns = UNKNOWN};
     standstill_finder *const *find = standstill_finders;
     while (*find && !(*find)(run, &found))
         find++;
-    if (!*find || !(found.describe || found.judge))
+    if (!*find || came_before(first, &found))
         return false;
-    run->verdict =
-        (struct run_verdict){found.process, .blame = {BLAME_END, TRIGGER_HANG},
-                             .end = process_end_of(found.process, UNKNOWN), .standstill = found};
-    run->verdict.cause = run_finding(run)->verdict.cause;
-    return true;
+    if (found.describe || found.judge) {
+        job_put_first(&run->job, NULL);
+        run->verdict = (struct run_verdict){found.process, .blame = {BLAME_END, TRIGGER_HANG},
+                                            .end = process_end_of(found.process, UNKNOWN),
+                                            .standstill = found};
+        return true;
+    }
+    /* A worker of that rank may be why it died. */
+    if (first && first->rank == place_of(&found.process->record).rank &&
+        first->suspicion >= SUSPECT_IDLE)
+        found.process = first->process;
+    run->verdict = blame_end_of(run, found.process);
+    if (run->verdict.process)
+        job_put_first(&run->job, found.process);
+    return run->verdict.process;
+}
+
+static void blame_first(struct run *run, const struct member *members, const struct member *culprit)
+{
+    const struct member *first = job_find_first(run, members, culprit);
+    if (blame_standstill(run, first))
+        return;
+    if (!first) {
+        run->verdict = blame_command(run);
+        return;
+    }
+    const struct rank *rank = run->job.first;
+    run->verdict = rank && rank->failed == first->process ? blame_root_of(first->process)
+                                                          : blame_end_of(run, first->process);
+    run->verdict.is_of_earlier_step = first->is_superseded;
 }
 
 void job_give_verdict(struct run *run, const struct member *members)
 {
     struct run_verdict *verdict = &run->verdict;
     const struct member *culprit = find_culprit(members, run->process_count);
-    const struct member *victim = find_victim(members, run->process_count, culprit, verdict);
+    const struct member *victim = find_victim(
+        members, run->process_count, culprit && process_is_suspect(culprit->process), verdict);
     job_find_ranks(run, members, victim ? victim : culprit);
-    if (victim) {
+    if (victim)
         job_put_victim_first(&run->job, victim->process);
-        verdict->cause = run_finding(run)->verdict.cause;
-        return;
+    else if (run_is_untraced(run))
+        *verdict = blame_command(run);
+    else
+        blame_first(run, members, culprit);
+    if (verdict->incident) {
+        /* Finding the holder can change the root. */
+        job_find_holder(run, verdict->process);
+        verdict->incident = verdict->process->root;
+        verdict->cause = verdict->incident->cause;
     }
-    const struct process *first = job_find_first(&run->job, culprit ? culprit->process : NULL);
-    /* Before the root is read, as finding the holder can change it. */
-    if (first)
-        job_find_holder(run, first);
-    *verdict = blame_root_of(first);
-    if (!first && !blame_standstill(run))
+    if (!verdict->process)
         verdict->why_none = why_no_verdict(run, &verdict->last_handled);
+    else if (verdict->cause == CAUSE_UNDETERMINED)
+        verdict->cause = run_finding(run)->verdict.cause;
 }
 
 const struct finding *run_finding(const struct run *run)
 {
+    static struct finding finding;
     const struct run_verdict *verdict = &run->verdict;
-    if (verdict->standstill.process) {
-        static struct finding finding;
-        blame_describe_end(&verdict->end, TRIGGER_HANG, &finding.evidence);
-        if (verdict->standstill.judge) {
-            finding.verdict = (struct verdict){.trigger = TRIGGER_HANG, .line = NO_SITE};
-            verdict->standstill.judge(run, &finding.verdict);
-            return &finding;
-        }
-        verdict->standstill.describe(run, verdict->process, &finding.evidence);
-        diagnose(&finding.evidence, &finding.verdict);
-        process_name_sites(verdict->process, &finding.verdict);
-        return &finding;
+    if (!verdict->process)
+        return NULL;
+    finding = *(verdict->incident ? process_judge(verdict->process, verdict->incident)
+                                  : run_judge_end(run));
+    if (!verdict->standstill.process)
+        run_read_last_words(run, &finding.verdict);
+    if (verdict->is_of_earlier_step) {
+        finding.verdict.likely = true;
+        DETAIL(&finding.verdict, "its script went on to another step after that");
     }
-    if (verdict->blame.kind == BLAME_END)
-        return process_judge_end(&verdict->end, verdict->blame.trigger);
-    return verdict->incident ? process_judge(verdict->process, verdict->incident) : NULL;
+    return &finding;
 }
 
 const struct finding *run_finding_with_command(const struct run *run,
-                                               const struct process_end *command)
+                                               const struct process_end *command,
+                                               const char *stderr_end)
 {
-    if (run && run->verdict.process)
-        return run_finding(run);
+    static struct finding finding;
     struct blame blame = blame_process(command, NULL, 0);
-    return blame.kind == BLAME_END ? process_judge_end(command, blame.trigger) : NULL;
+    if (run && run->verdict.process && !(blame.is_oom_kill && run->verdict.end.end.is_commands))
+        return run_finding(run);
+    if (blame.is_oom_kill)
+        return process_judge_end(command, blame.trigger);
+    return !run && stderr_judge(stderr_end, &finding.verdict) ? &finding : NULL;
 }
 
 const struct process *run_culprit(const struct run *run)

@@ -49,6 +49,7 @@ struct run_verdict {
     struct blame blame;
     struct process_end end;
     struct standstill standstill; /* if it has a process */
+    bool is_of_earlier_step;      /* of a rank's script */
 
     /* Without a verdict: */
     enum no_verdict why_none;
@@ -58,10 +59,11 @@ struct run_verdict {
 /* The verdict with its evidence and statements, or NULL if the run has none. Naming its sites can
  * be slow. It lasts until the next process_judge(). */
 const struct finding *run_finding(const struct run *run);
-/* The same for `cuwhy run`, which also saw how its command ended. What was killed may never have
- * used CUDA, and so have no trace. `run` may be NULL. */
+/* The same for `cuwhy run`, which also saw how its command ended. What died may never have used
+ * CUDA, and so have no trace. `run` and `stderr_end` may be NULL. */
 const struct finding *run_finding_with_command(const struct run *run,
-                                               const struct process_end *command);
+                                               const struct process_end *command,
+                                               const char *stderr_end);
 /* The process whose unhandled incident is the verdict, or NULL. */
 const struct process *run_culprit(const struct run *run);
 /* The run that a report opens with: the latest with a verdict, or else with a failed rank, or else

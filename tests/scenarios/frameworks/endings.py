@@ -1,0 +1,116 @@
+"""endings.py STEP...: takes the steps in order, by CUDA's libraries alone. A line that a test
+expects has a comment."""
+
+import ctypes
+import multiprocessing
+import os
+import resource
+import signal
+import sys
+
+cudart = ctypes.CDLL("libcudart.so.13")
+cuda = ctypes.CDLL("libcuda.so.1")
+MIB = 1 << 20
+block = ctypes.c_void_p()
+
+
+def allocate(mib):
+    if cudart.cudaMalloc(ctypes.byref(block), ctypes.c_size_t(mib * MIB)):  # allocate
+        raise MemoryError(f"CUDA out of memory. Tried to allocate {mib} MiB")
+
+
+def start():
+    allocate(1)
+
+
+def outgrow():
+    allocate(1 << 20)
+
+
+def shrug():
+    cudart.cudaMalloc(ctypes.byref(ctypes.c_void_p()), ctypes.c_size_t(1 << 40))
+
+
+def find_batch_size():
+    for mib in (16000, 8000, 4000):
+        try:
+            return allocate(mib)
+        except MemoryError:
+            continue
+
+
+def wrap():
+    try:
+        outgrow()
+    except MemoryError as error:
+        raise RuntimeError("the trial failed") from error
+
+
+def slip_in_handler():
+    try:
+        outgrow()
+    except MemoryError:
+        mistake()
+
+
+def probe():
+    cudart.cudaGetDeviceCount(ctypes.byref(ctypes.c_int()))
+
+
+def insist():
+    raise RuntimeError("No CUDA GPUs are available")
+
+
+def work():
+    for _ in range(20000):
+        assert cuda.cuMemsetD8_v2(block, 0, ctypes.c_size_t(1)) == 0
+
+
+def other_gpu():
+    cudart.cudaSetDevice(1)
+    allocate(8)
+
+
+def fault():
+    cuda.cuCtxSynchronize()
+
+
+def mistake():
+    return {}["label"]  # mistake
+
+
+def fail():
+    raise ValueError("a bad row")  # fail
+
+
+def lack_cuda():
+    raise AssertionError("Torch not compiled with CUDA enabled")  # lack_cuda
+
+
+def lose_peer():
+    raise RuntimeError("NCCL error: remote process exited or there was a network error")
+
+
+def segfault():
+    ctypes.memset(0, 0, 1)  # segfault
+
+
+def outgrow_in_worker():
+    worker = multiprocessing.get_context("spawn").Process(target=outgrow)
+    worker.start()
+    worker.join()
+
+
+OTHERS = {
+    "abort": os.abort,
+    "exit": lambda: sys.exit(3),
+    "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
+    "term": lambda: os.kill(os.getpid(), signal.SIGTERM),
+    "interrupt": lambda: signal.raise_signal(signal.SIGINT),
+}
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for step in sys.argv[1:]:
+        (OTHERS.get(step) or globals()[step])()

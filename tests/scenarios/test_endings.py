@@ -1,0 +1,222 @@
+"""The verdict starts from how the run ended, and blames a failure only if something ties it to
+that. All on the simulated GPU."""
+
+import json
+import re
+import shlex
+import subprocess
+import time
+
+import pytest
+from copies import torchrun_worker
+from harness import CUWHY, TIMEOUT_S, Run, cuwhy, read_report
+from staged import marked, place
+
+SCRIPT = "endings.py"
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+FAULT = {"CUSIM_FAIL": "cuCtxSynchronize=710"}
+
+
+def last_line(run):
+    return [line for line in run.err.splitlines() if line.startswith("cuwhy:")][-1]
+
+
+def assert_ending(run, cause, trigger, mark=None):
+    """The last line, the report and the JSON have one verdict."""
+    run.assert_verdict(cause)
+    verdict = run.report["verdict"]
+    assert last_line(run).endswith(f"[{cause}]"), run.err
+    assert verdict["trigger"] == trigger
+    if mark:
+        assert place(verdict["line"]) == marked(SCRIPT, mark)
+    return verdict
+
+
+def in_shell(sim, script, **variables):
+    """Under `cuwhy run`, with $STEPS as the program."""
+    return sim.run(
+        "sh", "-c", script, runner=True, STEPS=shlex.join(sim.command([SCRIPT])), **variables
+    )
+
+
+@pytest.mark.parametrize(
+    ("steps", "variables"),
+    [
+        ("find_batch_size mistake", {}),
+        ("probe mistake", NO_GPU),
+        ("start shrug mistake", {}),
+        ("slip_in_handler", {}),
+    ],
+)
+def test_a_mistake_after_a_survived_failure_is_the_programs_own(sim, steps, variables):
+    run = sim.run(SCRIPT, *steps.split(), **variables)
+    verdict = assert_ending(run, "program-error", "exception", "mistake")
+    assert (verdict["whose"], verdict["certain"]) == ("program", True)
+    assert verdict["summary"].startswith("KeyError at ") and "label" in verdict["summary"]
+    assert run.incidents
+
+
+@pytest.mark.parametrize(
+    ("steps", "cause", "trigger"),
+    [
+        ("start shrug work abort", "crash", "signal"),
+        ("start shrug other_gpu exit", "program-error", "exit"),
+    ],
+)
+def test_a_refusal_that_gpu_work_followed_is_not_blamed(sim, steps, cause, trigger):
+    run = sim.run(SCRIPT, *steps.split(), CUSIM_DEVICES="8192,8192")
+    verdict = assert_ending(run, cause, trigger)
+    assert any("GPU work went on after that" in line for line in verdict["detail"])
+    assert run.incident("cudaMalloc")["outcome"] == "failed"
+
+
+def test_a_step_that_its_script_went_on_from_is_not_blamed(sim):
+    run = in_shell(sim, "$STEPS outgrow || $STEPS start; cp nosuch x")
+    verdict = assert_ending(run, "program-error", "exit")
+    assert "the command failed" in verdict["summary"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "variables", "cause"),
+    [
+        ("start shrug abort", {}, "request-too-large"),
+        ("start shrug exit", {}, "request-too-large"),
+        ("wrap", {}, "request-too-large"),
+        ("probe insist", NO_GPU, "no-device"),
+        ("start fault mistake", FAULT, "earlier-error"),
+    ],
+)
+def test_a_failure_that_is_tied_to_the_end_is_blamed(sim, steps, variables, cause):
+    run = sim.run(SCRIPT, *steps.split(), **variables)
+    assert_ending(run, cause, "call")
+    assert run.err.count("\n  fix ") == 1
+
+
+def test_the_second_of_two_refusals_is_blamed_if_work_came_between(sim):
+    run = sim.run(SCRIPT, "start", "shrug", "work", "outgrow")
+    assert_ending(run, "request-too-large", "call", "allocate")
+
+
+def test_a_probe_that_is_survived_gets_one_line(sim):
+    run = sim.run(SCRIPT, "probe", **NO_GPU)
+    assert (run.status, run.report["verdict"]) == (0, None)
+    assert re.fullmatch(r"cuwhy: cudaGetDeviceCount failed: .*\[no-device\]\n", run.err)
+
+
+@pytest.mark.parametrize("runner", [False, True])
+@pytest.mark.parametrize(
+    ("step", "cause", "trigger", "mark", "words"),
+    [
+        ("fail", "program-error", "exception", "fail", "ValueError at "),
+        ("segfault", "crash", "signal", "segfault", "crashed with SIGSEGV"),
+        ("term", "stopped", "signal", None, "stopped by SIGTERM"),
+        ("interrupt", "stopped", "exception", None, "Ctrl-C"),
+    ],
+)
+def test_each_ending_has_one_verdict(sim, runner, step, cause, trigger, mark, words):
+    run = sim.run(SCRIPT, "start", step, runner=runner)
+    verdict = assert_ending(run, cause, trigger, mark)
+    assert words in verdict["summary"] and words in last_line(run)
+    assert run.err.count(f"[{cause}]") == 1
+    page = sim.folder / "report.html"
+    assert cuwhy("report", "--html", page, run.folder).returncode == 0
+    assert re.search(rf'"verdict": ?{{"cause": ?"{cause}"', page.read_text())
+
+
+@pytest.mark.parametrize("script", ["exec $STEPS start kill", "$STEPS start kill; exit $?"])
+def test_a_kill_is_a_stop(sim, script):
+    verdict = assert_ending(in_shell(sim, script), "stopped", "kill")
+    assert (verdict["line"], verdict["whose"]) == (None, None)
+
+
+@pytest.mark.parametrize(("left_s", "is_limit"), [(0, True), (3600, False)])
+def test_a_stop_at_slurms_end_time_is_the_time_limit(sim, left_s, is_limit):
+    run = sim.run(SCRIPT, "start", "term", SLURM_JOB_END_TIME=int(time.time()) + left_s)
+    verdict = assert_ending(run, "stopped", "signal")
+    assert ("time limit" in verdict["summary"]) == ("time limit" in last_line(run)) == is_limit
+
+
+def test_a_stop_is_not_the_doing_of_an_earlier_refusal(sim):
+    verdict = assert_ending(sim.run(SCRIPT, "start", "shrug", "term"), "stopped", "signal")
+    assert "cudaMalloc had failed before" in verdict["detail"][0]
+
+
+@pytest.mark.parametrize(
+    ("last", "cause"), [("exit", "request-too-large"), ("mistake", "program-error")]
+)
+def test_a_workers_failure_is_blamed_unless_its_parent_has_its_own(sim, last, cause):
+    run = sim.run(SCRIPT, "start", "outgrow_in_worker", last, runner=True)
+    run.assert_verdict(cause)
+    assert last_line(run).endswith(f"[{cause}]")
+
+
+def test_an_exceptions_words_are_read_as_explain_reads_them(sim):
+    run = sim.run(SCRIPT, "start", "lack_cuda", runner=True)
+    assert_ending(run, "cpu-only-build", "exception", "lack_cuda")
+    alone = sim.run(SCRIPT, "start", "lack_cuda")
+    assert "program-error" not in alone.err and "cuwhy report" in last_line(alone)
+
+
+def with_stderr_in_file(sim, script, earlier=""):
+    log = sim.folder / "log"
+    log.write_text(earlier)
+    folder = sim.new_folder()
+    env = sim.environment(None, {"STEPS": shlex.join(sim.command([SCRIPT]))})
+    with log.open("a") as stream:
+        command = [CUWHY, "run", "--dir", folder, "--", "sh", "-c", script]
+        done = subprocess.run(command, env=env, stderr=stream, timeout=TIMEOUT_S, check=False)
+    print(log.read_text())
+    return Run(done.returncode, "", log.read_text(), folder)
+
+
+NO_LIBRARY = "ImportError: libcudnn.so.9: cannot open shared object file: No such file or directory"
+
+
+@pytest.mark.parametrize("first", ["true", "$STEPS start"], ids=["before CUDA", "after"])
+def test_the_end_of_stderr_is_read_where_it_is_a_file(sim, first):
+    secret = "hf_" + "a1B2" * 9
+    run = with_stderr_in_file(sim, f"{first}; echo 'token={secret}\n{NO_LIBRARY}' >&2; exit 1")
+    assert last_line(run).endswith("[library-missing]")
+    if first != "true":
+        run.assert_verdict("library-missing")
+        assert secret.encode() not in run.trace.read_bytes()
+
+
+def test_what_the_file_had_before_the_run_is_not_read(sim):
+    run = with_stderr_in_file(sim, "$STEPS start exit", earlier=NO_LIBRARY + "\n")
+    assert_ending(run, "program-error", "exit")
+
+
+def test_the_message_of_a_survived_failure_in_stderr_is_not_blamed(sim):
+    run = with_stderr_in_file(sim, "$STEPS outgrow || $STEPS start; cp nosuch x")
+    assert_ending(run, "program-error", "exit")
+
+
+@pytest.mark.parametrize("peers", ["term", "lose_peer"])
+@pytest.mark.parametrize(
+    ("step", "cause", "mark"),
+    [
+        ("fail", "program-error", "fail"),
+        ("segfault", "crash", "segfault"),
+        ("outgrow", "request-too-large", "allocate"),
+        ("kill", "stopped", None),
+    ],
+)
+def test_the_rank_that_failed_is_named_and_not_its_peers(sim, peers, step, cause, mark):
+    """One rank at a time, so that the order is known. A peer may notice before the rank is gone."""
+    folder = sim.new_folder()
+    turns = [(1, step), (0, peers)]
+    for rank, last in turns if peers == "term" else reversed(turns):
+        variables = torchrun_worker(rank, 2, "a")
+        run = sim.run(SCRIPT, "start", last, CUWHY_DIR=folder, **variables)
+        assert rank == 1 or "cuwhy:" not in run.err
+    (whole,) = read_report(folder)["runs"]
+    verdict = whole["verdict"]
+    assert (verdict["cause"], verdict["rank"], whole["job"]["first"]["rank"]) == (cause, 1, 1)
+    assert place(verdict["line"]) == (mark and marked(SCRIPT, mark))
+
+
+def test_a_stopped_rank_is_not_blamed_while_another_has_no_trace(sim):
+    run = sim.run(SCRIPT, "start", "term", **torchrun_worker(0, 2, "a"))
+    assert run.report["verdict"]["cause"] == "undetermined"
+    assert "another rank had failed" in json.dumps(run.report["verdict"])

@@ -1,0 +1,172 @@
+#include "job/ending.h"
+
+#include "diagnosis/statements.h"
+#include "logs/judge.h"
+#include "model/death.h"
+#include "util/common.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define MEMORY_TRAITS (TRAIT_OWN_MEMORY | TRAIT_NEIGHBOURS | TRAIT_DEVICE_SHARE)
+
+/* The failure that a reader would suspect, so that the verdict can say why it is not blamed. */
+static void describe_untied(const struct run *run, struct earlier_evidence *earlier)
+{
+    const struct process *process = run->verdict.process;
+    bool is_own = process->root;
+    for (size_t i = run->process_count; !process->root && !run->job.has_numbers && i > 0; i--)
+        process = &run->processes[i - 1];
+    const struct incident *root = process->root;
+    if (!root)
+        return;
+    TEXT_COPY(earlier->call, root->failure.call);
+    TEXT_COPY(earlier->cause, cause_id(root->cause));
+    earlier->was_outlived = is_own && root->worked_ns > root->tally.last_ns;
+}
+
+struct finding *run_judge_end(const struct run *run)
+{
+    static struct finding finding;
+    const struct run_verdict *verdict = &run->verdict;
+    const struct process *process = verdict->process;
+    struct evidence *evidence = &finding.evidence;
+    blame_describe_end(&verdict->end, verdict->blame.trigger, evidence);
+    evidence->pid = process->record.pid;
+    evidence->end.lacks_ranks = job_missing_count(&run->job) > 0;
+    evidence->end.is_time_limit = process_met_time_limit(process);
+    if (process->xids)
+        evidence->xids = *process->xids;
+    describe_untied(run, &evidence->earlier);
+    if (verdict->standstill.judge) {
+        finding.verdict = (struct verdict){.trigger = TRIGGER_HANG, .line = NO_SITE};
+        verdict->standstill.judge(run, &finding.verdict);
+        return &finding;
+    }
+    if (verdict->standstill.describe)
+        verdict->standstill.describe(run, process, evidence);
+    diagnose(evidence, &finding.verdict);
+    process_name_sites(process, &finding.verdict);
+    return &finding;
+}
+
+static void put_exception(FILE *stream, const struct exception *exception)
+{
+    char *message = death_message(exception);
+    fprintf(stream, "%s: %s\n", exception->type, message);
+    free(message);
+}
+
+/* As Python prints them: the first cause first. */
+static enum log_certainty judge_exceptions(const struct process_end *end, struct verdict *read)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *stream = need(open_memstream(&text, &length));
+    if (end->exception) {
+        struct exception_chain chain =
+            exception_read_chain(end->exception->chain, end->exception->chain_count);
+        for (int64_t i = exception_telling_links(&chain); i-- > 0;)
+            put_exception(stream, &chain.links[i]);
+    } else if (end->signal && end->signal->thrown.type[0]) {
+        put_exception(stream, &end->signal->thrown);
+    }
+    fclose(stream);
+    enum log_certainty certainty =
+        length ? log_judge(text, length, "its exception", read) : LOG_NOTHING;
+    free(text);
+    return certainty;
+}
+
+static enum log_certainty judge_stderr(const char *text, struct verdict *read)
+{
+    return text ? log_judge(text, strlen(text), "its stderr", read) : LOG_NOTHING;
+}
+
+bool stderr_judge(const char *text, struct verdict *verdict)
+{
+    bool has_cause = judge_stderr(text, verdict) >= LOG_ECHO;
+    verdict->trigger = TRIGGER_EXIT;
+    return has_cause;
+}
+
+static const char *stderr_of(const struct run *run)
+{
+    for (size_t i = 0; i < run->process_count; i++) {
+        if (run->processes[i].stderr_end)
+            return run->processes[i].stderr_end;
+    }
+    return NULL;
+}
+
+/* stderr also has the messages of the failures that the traces show the run to have survived. */
+static bool may_tell_of_survived(const struct run *run, enum cause cause)
+{
+    bool is_memory = cause_has(cause, MEMORY_TRAITS);
+    bool is_start = cause == CAUSE_NO_DEVICE || cause_has(cause, TRAIT_DRIVER);
+    for (const struct process *at = run->processes; at < run->processes + run->process_count;
+         at++) {
+        for (const struct incident *incident = at->incidents;
+             incident < at->incidents + at->incident_count; incident++) {
+            if (incident != run->verdict.incident &&
+                (incident->cause == cause || (is_memory && incident->failure.is_out_of_memory) ||
+                 (is_start && incident->failure.is_start)))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void adopt(struct verdict *verdict, struct verdict *read, const struct process *process)
+{
+    read->trigger = verdict->trigger;
+    read->line = verdict->line;
+    if (read->line.where[0])
+        DETAIL(read, "at %s", &read->line);
+    if (!verdict_has(read, PART_FIX))
+        FIX(read, "%s", cause_general_fix(read->cause));
+    *verdict = *read;
+    process_name_sites(process, verdict);
+}
+
+/* How sure the words must be to replace this verdict. */
+static enum log_certainty needed_certainty(const struct run *run, const struct verdict *verdict)
+{
+    if (run->verdict.incident || verdict->cause == CAUSE_STOPPED)
+        return LOG_LIKELY;
+    return verdict->cause == CAUSE_UNDETERMINED ? LOG_ECHO : LOG_POSSIBLE;
+}
+
+/* Of how it ended, the trace knows more than any words, unless it has only a status. */
+static bool adds_a_cause(const struct verdict *read, const struct verdict *verdict)
+{
+    bool is_an_ending = read->cause == CAUSE_STOPPED || read->cause == CAUSE_CRASH;
+    return read->cause != verdict->cause && (!is_an_ending || verdict->trigger == TRIGGER_EXIT ||
+                                             verdict->cause == CAUSE_UNDETERMINED);
+}
+
+void run_read_last_words(const struct run *run, struct verdict *verdict)
+{
+    static struct verdict read;
+    const struct process_end *end = &run->verdict.end;
+    /* A kill shows in a launcher's or the kernel's words. */
+    bool is_open = verdict->cause == CAUSE_UNDETERMINED || verdict->cause == CAUSE_PROGRAM_ERROR ||
+                   verdict->cause == CAUSE_CRASH ||
+                   (verdict->cause == CAUSE_STOPPED && verdict->trigger == TRIGGER_KILL);
+    unsigned words = end->exception ? exception_words(end->exception->chain) : 0;
+    if (!is_open || words == WORDS_MISTAKE)
+        return;
+    enum log_certainty needed = needed_certainty(run, verdict);
+    enum log_certainty certainty = judge_exceptions(end, &read);
+    if (certainty >= needed && adds_a_cause(&read, verdict))
+        adopt(verdict, &read, run->verdict.process);
+    if (certainty >= LOG_POSSIBLE || words & WORDS_MISTAKE)
+        return;
+    /* An exception is the program's last word, so older ones need more to outweigh it. */
+    if (end->exception && verdict->cause == CAUSE_PROGRAM_ERROR)
+        needed = LOG_LIKELY;
+    enum log_certainty of_stderr = judge_stderr(stderr_of(run), &read);
+    if (of_stderr >= needed && of_stderr > certainty && adds_a_cause(&read, verdict) &&
+        !may_tell_of_survived(run, read.cause))
+        adopt(verdict, &read, run->verdict.process);
+}

@@ -1,0 +1,15 @@
+/* The verdict on an ending that no incident explains, with what its words add. */
+#ifndef TOOLS_JOB_ENDING_H
+#define TOOLS_JOB_ENDING_H
+
+#include "job/runs.h"
+
+/* Of the run's verdict, which must be BLAME_END. It lasts until the next call. */
+struct finding *run_judge_end(const struct run *run);
+/* Gives a verdict that has no cause yet the one that `explain` reads in the blamed process's last
+ * exception, or in the end of the run's stderr. */
+void run_read_last_words(const struct run *run, struct verdict *verdict);
+/* The same from stderr alone, for a command that left no trace. False if it shows no cause. */
+bool stderr_judge(const char *text, struct verdict *verdict);
+
+#endif

@@ -1,0 +1,130 @@
+/* Which processes' ends can explain the end of their run. One that the run outlived can't: a step
+ * that a script went on from, or a worker that its parent did without. */
+#include "job/steps.h"
+
+#include "util/common.h"
+
+#include <stdlib.h>
+
+static int compare_pids(const struct process_record *record, const char *space, int64_t pid)
+{
+    return record->pid != pid ? ORDER(record->pid, pid) : strcmp(record->pid_space, space);
+}
+
+static int by_pid(const void *a, const void *b)
+{
+    const struct process_record *second = &(*(struct member *const *)b)->process->record;
+    return compare_pids(&(*(struct member *const *)a)->process->record, second->pid_space,
+                        second->pid);
+}
+
+static int child_against_member(const void *child, const void *member)
+{
+    const struct process_record *record = child;
+    return -compare_pids(&(*(struct member *const *)member)->process->record, record->pid_space,
+                         record->parent_pid);
+}
+
+static void find_parents(struct member *members, size_t count)
+{
+    struct member **sorted = allocate(count * sizeof(struct member *));
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = &members[i];
+    qsort(sorted, count, sizeof(struct member *), by_pid);
+    for (struct member *at = members; at < members + count; at++) {
+        struct member **parent = bsearch(&at->process->record, sorted, count,
+                                         sizeof(struct member *), child_against_member);
+        /* A launcher's ranks are not its workers. */
+        if (parent && *parent != at && (*parent)->rank == at->rank &&
+            (*parent)->restarts == at->restarts)
+            at->parent = (*parent)->process;
+    }
+    free(sorted);
+}
+
+static bool is_own_mistake(const struct process *process)
+{
+    const struct blame *blame = &process->blame;
+    return blame->kind == BLAME_END && blame->suspicion == SUSPECT_OWN &&
+           (blame->trigger == TRIGGER_SIGNAL ||
+            exception_words(process->exception->chain) & WORDS_MISTAKE);
+}
+
+static bool was_outlived_by_parent(const struct process *worker, const struct process *parent)
+{
+    enum fate fate = process_fate(parent);
+    /* Workers are stopped, and exit with a status, as a matter of course. */
+    if (worker->blame.suspicion == SUSPECT_STOPPED ||
+        (worker->blame.kind == BLAME_END && worker->blame.trigger == TRIGGER_EXIT) ||
+        is_own_mistake(parent) ||
+        (worker->blame.kind == BLAME_END && (fate == FATE_FINISHED || fate == FATE_RUNNING)))
+        return true;
+    /* A parent that fails for its worker may notice that only some steps later. */
+    enum suspect_level suspicion = parent->blame.suspicion;
+    return (suspicion == SUSPECT_OWN || suspicion == SUSPECT_STOPPED) &&
+           parent->record.started_ns + parent->allocated_ns >
+               worker->record.started_ns + worker->last_ns &&
+           parent->allocated_ns > 0;
+}
+
+void job_mark_suspects(struct member *members, size_t count)
+{
+    find_parents(members, count);
+    for (struct member *at = members; at < members + count; at++) {
+        const struct process *process = at->process;
+        bool is_out = at->is_excused || at->is_restarted ||
+                      (at->is_superseded && !KNOWN(at->rank)) ||
+                      (at->parent && was_outlived_by_parent(process, at->parent));
+        at->suspicion = is_out ? SUSPECT_NONE : process->blame.suspicion;
+        /* CUWHY_HANG_EXIT ended it. */
+        if (process->watch.is_ended > 0 && at->suspicion == SUSPECT_BARE)
+            at->suspicion = SUSPECT_STOPPED;
+    }
+}
+
+/* Whether it used the GPU, and was not just brought down by what another had done. */
+static bool is_whole_step(const struct process *process)
+{
+    enum suspect_level suspicion = process->blame.suspicion;
+    bool has_used_gpu = process->incident_count > 0;
+    for (int i = 0; i < DEVICE_LIMIT; i++)
+        has_used_gpu |= process->devices[i] != NULL;
+    return has_used_gpu && (process_exit_status(process) == 0 || suspicion >= SUSPECT_BARE);
+}
+
+void job_mark_superseded(struct member **tree, size_t count)
+{
+    const struct member *last = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (is_whole_step(tree[i]->process) &&
+            (!last || tree[i]->process->record.started_ns > last->process->record.started_ns))
+            last = tree[i];
+    }
+    for (size_t i = 0; last && i < count; i++) {
+        int64_t ended_ns = process_ended_at_ns(tree[i]->process);
+        tree[i]->is_superseded = KNOWN(ended_ns) && ended_ns < last->process->record.started_ns &&
+                                 tree[i]->rank == last->rank &&
+                                 process_clock(tree[i]->process) == process_clock(last->process);
+    }
+}
+
+static int weight_of(const struct process *process)
+{
+    return process->blame.kind == BLAME_INCIDENT ? cause_weight(process->root->cause)
+                                                 : cause_weight(CAUSE_PROGRAM_ERROR);
+}
+
+bool member_is_likelier(const struct member *member, const struct member *best)
+{
+    if (!best)
+        return true;
+    if (member->suspicion != best->suspicion)
+        return member->suspicion > best->suspicion;
+    if (member->is_superseded != best->is_superseded)
+        return best->is_superseded;
+    /* A failed call that is not understood still says more than what others raised after it. */
+    if (member->process->blame.kind == best->process->blame.kind &&
+        weight_of(member->process) != weight_of(best->process))
+        return weight_of(member->process) > weight_of(best->process);
+    return process_failed_at_ns(member->process) < process_failed_at_ns(best->process);
+}
