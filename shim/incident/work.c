@@ -5,7 +5,7 @@
 #include "core/thread.h"
 #include "incident/incidents.h"
 
-/* A program that gives up may still copy its results back or make a tensor for its message, and a
+/* A program that gives up may still copy its results back, and a
  * launch succeeds even if its memory was refused. So it takes this many of those to show what one
  * allocation does, or a launch that was waited for. */
 #define SMALL_WORK_COUNT 16
@@ -27,14 +27,6 @@ void work_await(void)
     this_thread.attention |= ATTENTION_WORK;
 }
 
-static void note_work(bool is_drivers)
-{
-    this_thread.attention &= ~ATTENTION_WORK;
-    lock_acquire();
-    incidents_note_work(is_drivers);
-    lock_release();
-}
-
 void work_note_call(const struct call_row *row)
 {
     if (!(this_thread.attention & ATTENTION_WORK) || !work_is_call(row))
@@ -43,12 +35,10 @@ void work_note_call(const struct call_row *row)
     bool is_wait = row->role == ROLE_SYNCHRONIZE;
     this_thread.has_launched |= purpose == PURPOSE_LAUNCH || purpose == PURPOSE_COMPUTE;
     if (purpose == PURPOSE_DEVICE_MEMORY || purpose == PURPOSE_MANAGED ||
-        (is_wait ? this_thread.has_launched : ++this_thread.small_work >= SMALL_WORK_COUNT))
-        note_work(true);
-}
-
-void work_note_tensor(void)
-{
-    if (this_thread.attention & ATTENTION_WORK && ++this_thread.small_work >= SMALL_WORK_COUNT)
-        note_work(false);
+        (is_wait ? this_thread.has_launched : ++this_thread.small_work >= SMALL_WORK_COUNT)) {
+        this_thread.attention &= ~ATTENTION_WORK;
+        lock_acquire();
+        incidents_note_work();
+        lock_release();
+    }
 }

@@ -9,8 +9,7 @@
 bool work_is_call(const struct call_row *row);
 /* This thread has just had a failure. */
 void work_await(void);
-/* This thread has made a call, or a tensor, with success. */
+/* This thread has made a call with success. */
 void work_note_call(const struct call_row *row);
-void work_note_tensor(void);
 
 #endif
