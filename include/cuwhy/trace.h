@@ -58,6 +58,7 @@ enum cuwhy_record_type {
     CUWHY_RECORD_COMMUNICATOR = 29, /* tagged fields: one rank's side of an NCCL communicator */
     CUWHY_RECORD_XIDS = 31,         /* tagged fields: added by `cuwhy run`, like the reaped one */
     CUWHY_RECORD_LEAK = 32,         /* tagged fields: a loop is filling the card */
+    CUWHY_RECORD_STDERR = 33,       /* text: the end of a failed command's stderr */
 };
 
 enum cuwhy_block_kind {
@@ -126,6 +127,12 @@ struct cuwhy_tally {
     uint64_t first_ns;
     uint64_t last_ns;
     uint64_t standing_ns; /* of the oldest failure that is neither handled nor recovered */
+};
+
+/* A tally's record, from writers that follow the work after a failure. */
+struct cuwhy_long_tally {
+    struct cuwhy_tally tally;
+    uint64_t worked_ns; /* when the failing thread last did GPU work after it, or 0 */
 };
 
 /* A frame is a module's ID above the return address's offset from that module's load bias. */

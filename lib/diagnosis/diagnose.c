@@ -130,10 +130,8 @@ void diagnose(const struct evidence *evidence, struct verdict *verdict)
         SUMMARY(verdict, " (the GPU's %s are pretended, by --gpu-memory)",
                 AS_BYTES(evidence->device.total_bytes));
 
-    /* A poisoned context stays poisoned, however long ago that was. */
     const struct earlier_evidence *earlier = &evidence->earlier;
     if (earlier->id > 0 && verdict->cause != CAUSE_UNDETERMINED &&
-        verdict->cause == cause_from_id(earlier->cause) &&
-        (earlier->age_ns < CASCADE_GAP_NS || cause_has(verdict->cause, TRAIT_PERMANENT)))
+        verdict->cause == cause_from_id(earlier->cause) && earlier_still_stands(earlier))
         verdict->follows = true;
 }

@@ -298,7 +298,8 @@ struct earlier_evidence {
     char cause[24];
     int64_t purpose;
     int64_t age_ns;
-    int64_t is_likely; /* its cause is not certain */
+    int64_t is_likely;    /* its cause is not certain */
+    int64_t was_outlived; /* GPU work has followed it */
 };
 
 struct start_evidence {
@@ -453,6 +454,10 @@ struct end_evidence {
     int64_t signal;    /* that ended it */
     int64_t status;    /* that it exited with */
     int64_t oom_kills; /* counted in host.oom_file since it began */
+    /* These are never stored, and are 0 unless they are known. */
+    int64_t is_commands;   /* this is the end of `cuwhy run`'s command, which has no trace */
+    int64_t lacks_ranks;   /* some of its job have no trace */
+    int64_t is_time_limit; /* it came at the end time that Slurm had given the job */
 };
 
 /* The names of a recovery's steps. A framework's is its owner's ID. */

@@ -142,8 +142,8 @@ static const struct field misplaced_fields[] = {
 
 #define OF struct earlier_evidence
 static const struct field earlier_fields[] = {
-    NUMBER(1, id),        TEXT(2, call), TEXT(3, cause), NUMBER(4, purpose), NUMBER(5, age_ns),
-    NUMBER(6, is_likely), {0},
+    NUMBER(1, id),     TEXT(2, call),        TEXT(3, cause),          NUMBER(4, purpose),
+    NUMBER(5, age_ns), NUMBER(6, is_likely), NUMBER(7, was_outlived), {0},
 };
 #undef OF
 

@@ -29,6 +29,7 @@ static const struct record_kind kinds[] = {
     KIND(EXIT,         0,              exit_fields,         DROPS,      TRIES,     true),
     KIND(REAPED,       0,              reaped_fields,       DROPS,      TRIES,     false),
     KIND(XIDS,         0,              xid_fields,          DROPS,      TRIES,     false),
+    KIND(STDERR,       0,              NULL,                DROPS,      TRIES,     false),
     KIND(HOST,         0,              host_fields,         COPIES,     TRIES,     false),
     KIND(SITE,         0,              site_account_fields, DROPS,      TRIES,     false),
     KIND(HEADROOM,     0,              line_fields,         COPIES,     TRIES,     false),

@@ -4,17 +4,12 @@
 
 #define OF struct process_record
 const struct field process_fields[] = {
-    NUMBER(1, pid),
-    NUMBER(2, parent_pid),
-    NUMBER(3, started_ns),
-    TEXT(4, host),
-    TEXT(5, run),
-    TEXT(6, writer),
-    TEXT(7, command),
-    LIST(8, variables, variable_count, line_fields),
-    TEXT(9, pid_space),
-    NUMBER(10, is_stand_in),
-    {0},
+    NUMBER(1, pid),        NUMBER(2, parent_pid),
+    NUMBER(3, started_ns), TEXT(4, host),
+    TEXT(5, run),          TEXT(6, writer),
+    TEXT(7, command),      LIST(8, variables, variable_count, line_fields),
+    TEXT(9, pid_space),    NUMBER(10, is_stand_in),
+    NUMBER(11, tells_end), {0},
 };
 #undef OF
 
@@ -59,8 +54,8 @@ const struct field exit_fields[] = {
 
 #define OF struct reaped_record
 const struct field reaped_fields[] = {
-    NUMBER(1, status),    NUMBER(2, signal),  NUMBER(3, run_failed),
-    NUMBER(4, oom_kills), NUMBER(5, time_ns), {0},
+    NUMBER(1, status),  NUMBER(2, signal),         NUMBER(3, run_failed),     NUMBER(4, oom_kills),
+    NUMBER(5, time_ns), NUMBER(6, command_status), NUMBER(7, command_signal), {0},
 };
 #undef OF
 

@@ -19,6 +19,7 @@ struct process_record {
     struct line variables[VARIABLE_LIMIT];
     int64_t variable_count;
     int64_t is_stand_in; /* 1 if `cuwhy run` wrote this for a command that left no trace */
+    int64_t tells_end;   /* 1 if its writer records exceptions, signals and work after failures */
 };
 
 struct module_record {
@@ -116,8 +117,10 @@ struct reaped_record {
     int64_t status; /* these two, of the process that `cuwhy run` started itself */
     int64_t signal;
     int64_t run_failed;
-    int64_t time_ns;   /* of its end, likewise only of that one */
-    int64_t oom_kills; /* counted in its host record's file, since that record */
+    int64_t time_ns;        /* of its end, likewise only of that one */
+    int64_t oom_kills;      /* counted in its host record's file, since that record */
+    int64_t command_status; /* these two, of whatever `cuwhy run` started */
+    int64_t command_signal;
 };
 
 extern const struct field xid_fields[];

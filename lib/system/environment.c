@@ -63,6 +63,7 @@ static const char launcher_variables[][28] = {
     "MPI_LOCALRANKID",
     "SLURM_SRUN_COMM_PORT",
     "SLURM_RESTART_COUNT",
+    "SLURM_JOB_END_TIME",
     "SLURM_STEP_NUM_TASKS",
     "SLURM_ARRAY_JOB_ID",
     "SLURM_ARRAY_TASK_ID",
@@ -150,6 +151,7 @@ void gather_process(struct process_record *process, struct scratch *scratch)
     for (char *slash = process->host; (slash = strchr(slash, '/'));)
         *slash = '_';
     TEXT_COPY(process->writer, CUWHY_VERSION);
+    process->tells_end = 1;
     gather_pid_space(process->pid_space, sizeof(process->pid_space));
 
     int64_t length = gather_proc_file(process->pid, "cmdline", scratch);

@@ -38,6 +38,7 @@ enum attention {
     /* For fast calls; the others always look. */
     ATTENTION_PENDING = 2,
     ATTENTION_PENDING_ALLOCATION = 4, /* which only an allocation can handle */
+    ATTENTION_WORK = 8,               /* no GPU work has followed this thread's last failure yet */
 };
 
 struct thread_state {
@@ -52,6 +53,8 @@ struct thread_state {
     bool may_spill;       /* a create is being repeated, and may get host memory */
     bool was_turned_away; /* by the shim, for headroom: that is no failure to explain */
     bool tried_recovery;  /* in vain, during the outermost call */
+    uint8_t small_work;   /* these two, since its last failure: see incident/work.c */
+    bool has_launched;
     struct refusal last_refusal;
     uint64_t sampling_state;
     uint64_t serial; /* see thread_serial() */

@@ -6,6 +6,7 @@
 #include "cuda/abi.h"
 #include "cuda/names.h"
 #include "entry/wrappers.h"
+#include "incident/work.h"
 #include "trace/loss.h"
 
 _Static_assert(sizeof(struct binding) == BINDING_BYTES, "the stubs step by this size");
@@ -43,6 +44,7 @@ struct binding *binding_get(const struct call_row *row, void *real)
     bool is_per_thread =
         text_ends_with(row->symbol, "_ptsz") || text_ends_with(row->symbol, "_ptds");
     made.default_stream = is_per_thread ? STREAM_PER_THREAD : STREAM_LEGACY;
+    made.attention_mask |= work_is_call(row) ? ATTENTION_WORK : 0;
     made.wrapper = wrapper_full(&made);
     lock_acquire();
     struct binding *binding = find_or_take(row, real);

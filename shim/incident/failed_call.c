@@ -8,6 +8,7 @@
 #include "incident/incidents.h"
 #include "incident/pending.h"
 #include "incident/pool_refusal.h"
+#include "incident/work.h"
 #include "ledger/ledger.h"
 #include "track/collectives.h"
 #include "track/contexts.h"
@@ -205,7 +206,7 @@ static void note_failure(const struct call *call, const struct inner_failure *in
             failed.failure.owner, failed.failure.device, this_thread.outer_caller);
     /* An allocator that is refused tries again by itself, and usually gets its way: CuPy at the
      * third try, and a BFC pool after any number. Which refusal is its last can't be told. */
-    enum volume volume = VOLUME_WHOLE;
+    enum volume volume = call_probes_devices(failed.failure.name) ? VOLUME_ONE_LINE : VOLUME_WHOLE;
     if (is_pools)
         volume = pool_will_tell || !pending_has(request) ? VOLUME_SILENT : VOLUME_ONE_LINE;
     if (miss == MISS_PERHAPS_PROBE || (call_tries_feature(call) && meaning == STATUS_NO_MEMORY))
@@ -249,6 +250,7 @@ void failed_call_settle(struct call *call)
         if (inner.row && status_of_driver(inner.status) == STATUS_NO_MEMORY)
             note_refusal_inside(call, &inner);
         pending_resolve(call);
+        work_note_call(call->binding->row);
         /* NCCL tells of a failure in the background by a call that succeeds. */
         struct call polled = *call;
         if ((polled.result = collectives_take_async_error(call)))

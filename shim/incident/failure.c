@@ -7,6 +7,7 @@
 #include "incident/driver_log.h"
 #include "incident/incidents.h"
 #include "incident/investigation.h"
+#include "incident/work.h"
 
 #include <limits.h>
 
@@ -58,6 +59,7 @@ uint32_t failure_report(struct failure *failure)
         sys_wait_while(&incident->gathering, 1, sys_now_ns() + FIRST_EVIDENCE_DEADLINE_NS);
     if (is_printed && failure->volume == VOLUME_WHOLE && is_power_of_ten(tally.count))
         announce_repeats(failure->name, cause, tally.count);
+    work_await();
     return tally.id;
 }
 

@@ -2,6 +2,7 @@
 #include "incident/incidents.h"
 
 #include "base/text.h"
+#include "core/thread.h"
 #include "diagnosis/text/sentences.h"
 #include "trace/loss.h"
 #include "trace/writer.h"
@@ -11,7 +12,7 @@
 static struct incident incidents[INCIDENT_LIMIT];
 static uint64_t keys[INCIDENT_LIMIT]; /* these two are side by side, for a quick search */
 static uint32_t ids[INCIDENT_LIMIT];
-static struct unhandled unhandled[INCIDENT_LIMIT];
+static struct suspect suspects[INCIDENT_LIMIT];
 static uint32_t last_id;
 static int64_t failure_count;
 
@@ -27,7 +28,8 @@ static uint64_t unhandled_count(const struct cuwhy_tally *tally)
 
 static void write_tally(const struct incident *incident)
 {
-    trace_write(CUWHY_RECORD_TALLY, &incident->tally, sizeof(incident->tally));
+    struct cuwhy_long_tally record = {incident->tally, incident->worked_ns};
+    trace_write(CUWHY_RECORD_TALLY, &record, sizeof(record));
 }
 
 /* An unhandled incident may be the verdict, and another thread is using one that is being gathered.
@@ -71,6 +73,8 @@ struct incident *incidents_count(uint64_t kind, uint64_t key, const char *name)
         tally->standing_ns = now_ns;
     tally->count++;
     tally->last_ns = now_ns;
+    incidents[slot].worked_ns = min_of((int64_t)incidents[slot].worked_ns, now_ns);
+    incidents[slot].thread = thread_serial();
     failure_count++;
     write_tally(&incidents[slot]);
     return &incidents[slot];
@@ -138,6 +142,17 @@ void incidents_resolve_pending(uint64_t thread, uint64_t request)
     }
 }
 
+void incidents_note_work(void)
+{
+    for (struct incident *at = incidents; at < incidents + used_slots(); at++) {
+        if (at->thread != thread_serial() || at->worked_ns > at->tally.last_ns ||
+            !unhandled_count(&at->tally))
+            continue;
+        at->worked_ns = max_of(trace_now_ns(), (int64_t)at->tally.last_ns + 1);
+        write_tally(at);
+    }
+}
+
 void incidents_note_recovered(struct incident *incident)
 {
     incident->tally.recovered++;
@@ -153,6 +168,7 @@ void incidents_store(struct incident *incident, const struct evidence *evidence,
     incident->trigger = verdict->trigger;
     incident->follows = verdict->follows ? evidence->earlier.id : 0;
     TEXT_COPY(incident->summary, sentence_of_cause(verdict).text);
+    incident->failure = failure_summarize(evidence);
     struct cuwhy_incident_prefix prefix = {incident->tally.id, ++incident->serial};
     size_t bytes = trace_write_incident(prefix, evidence);
     if (prefix.serial == 1)
@@ -172,27 +188,27 @@ bool incidents_was_printed(uint64_t kind, enum cause cause)
     return false;
 }
 
-/* Fills `unhandled`, and returns how many there are. */
-static size_t list_unhandled(const struct incident *except)
+/* Fills `suspects`, and returns how many there are. */
+static size_t list_suspects(const struct incident *except)
 {
     size_t count = 0;
     for (const struct incident *at = incidents; at < incidents + used_slots(); at++) {
-        if (at != except && at->serial && unhandled_count(&at->tally))
-            unhandled[count++] = (struct unhandled){
-                at->tally.id, at->follows, at->tally.standing_ns, at->tally.last_ns, at->cause};
+        if (at != except && at->serial && at->tally.count > at->tally.recovered)
+            suspects[count++] =
+                suspect_of(&at->tally, at->worked_ns, at->follows, at->cause, &at->failure);
     }
     return count;
 }
 
 const struct incident *incidents_root(const struct incident *except)
 {
-    const struct unhandled *root = cascade_root(unhandled, list_unhandled(except));
+    const struct suspect *root = cascade_root(suspects, list_suspects(except));
     return root ? incidents_find(root->id) : NULL;
 }
 
 struct blame incidents_blame(const struct process_end *end)
 {
-    return blame_process(end, unhandled, list_unhandled(NULL));
+    return blame_process(end, suspects, list_suspects(NULL));
 }
 
 int64_t incidents_failure_count(void)

@@ -11,7 +11,9 @@
 struct incident {
     uint64_t kind; /* the call, its status and its site */
     struct cuwhy_tally tally;
-    const char *name; /* a constant: of the call, or of whatever else failed */
+    uint64_t worked_ns; /* as in struct cuwhy_long_tally */
+    uint64_t thread;    /* that failed last */
+    const char *name;   /* a constant: of the call, or of whatever else failed */
     enum purpose purpose;
     enum trigger trigger;
     atomic_int gathering;   /* while its first evidence is on the way */
@@ -31,6 +33,7 @@ struct incident {
     bool is_likely;
     bool is_printed;
     char summary[400];
+    struct failure_summary failure;
 };
 
 /* Finds or makes the incident, and counts one more failure. */
@@ -46,6 +49,8 @@ void incidents_withdraw(uint32_t id, uint32_t count);
 bool incidents_keep_pending(uint64_t thread, uint64_t request, uint32_t id, uint32_t count);
 /* The thread's request has now succeeded, so what was taken over for it is handled. */
 void incidents_resolve_pending(uint64_t thread, uint64_t request);
+/* This thread has done GPU work since its failures. */
+void incidents_note_work(void);
 void incidents_note_recovered(struct incident *incident);
 void incidents_store(struct incident *incident, const struct evidence *evidence,
                      const struct verdict *verdict);

@@ -173,6 +173,7 @@ static void judge(uint32_t id, struct evidence *evidence, struct verdict *verdic
         TEXT_COPY(earlier->cause, cause_id(root->cause));
         earlier->is_likely = root->is_likely;
         earlier->purpose = root->purpose;
+        earlier->was_outlived = root->worked_ns > root->tally.last_ns;
         earlier->age_ns = max_of(0, evidence->time_ns - (int64_t)root->tally.last_ns);
     }
     diagnose(evidence, verdict);

@@ -10,10 +10,12 @@
 #include "system/gather.h"
 #include "trace/writer.h"
 #include "track/software.h"
+#include "watch/exception.h"
 #include "watch/progress.h"
 #include "watch/watcher.h"
 
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 /* The lock guards these. */
@@ -46,16 +48,28 @@ static bool runner_is_parent(void)
     return runner && text_read_number(&runner) == getppid() && trace_path();
 }
 
-static void tell_of_failure(int status)
+static void tell_of_failure(int64_t status, const struct signal_evidence *signal)
 {
     static struct host_evidence host;
     bool runner_will_repeat = runner_is_parent() && log_is_stderr();
     lock_acquire();
     record_host(&host);
     struct process_end end = {
-        {UNKNOWN, status, host_oom_kills_between(&first_host, &host)}, &first_host, trace_now_ns()};
+        {.signal = signal ? signal->number : UNKNOWN,
+         .status = status,
+         .oom_kills = host_oom_kills_between(&first_host, &host),
+         .is_time_limit = is_at_time_limit(time(NULL), getenv("SLURM_JOB_END_TIME"))},
+        &first_host,
+        trace_now_ns(),
+        exception_last(),
+        signal};
     lock_release();
     announce_exit(&end, runner_will_repeat);
+}
+
+void ending_tell_signal(const struct signal_evidence *signal)
+{
+    tell_of_failure(UNKNOWN, signal);
 }
 
 void ending_conclude(int status)
@@ -64,7 +78,7 @@ void ending_conclude(int status)
     progress_conclude();
     software_record(false);
     if (status != 0)
-        tell_of_failure(status);
+        tell_of_failure(status, NULL);
     lock_acquire();
     watcher_write_all();
     /* Under `cuwhy run` it is the run that fails or not, and the command removes the traces. */

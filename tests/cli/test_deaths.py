@@ -79,7 +79,7 @@ def test_kill_9_in_a_cgroup_is_no_oom_kill(sim, cgroup):
     script = f"{sim.command(['idle'])[0]} < /dev/null; kill -9 $$"
     run = run_confined(sim, cgroup, "sh", "-c", script, runner=True)
     assert run.status == -signal.SIGKILL
-    assert run.report["verdict"] is None
+    run.assert_verdict("stopped")
     assert "oom-killed" not in run.err
 
 
@@ -89,8 +89,8 @@ def test_a_failure_without_a_failed_call_gets_the_last_state_and_the_blind_spots
     done = execute(command, env=sim.env, input="")
     run = Run(done.returncode, done.stdout, done.stderr, folder)
     assert run.status == 3
-    assert run.err.startswith("cuwhy: no CUDA call failed")
-    assert run.report["verdict"] is None
+    run.assert_verdict("program-error")
+    assert not run.report["verdict"]["certain"]
     assert "exited with status 3" in run.text
     assert "of GPU 0's 7.40 GiB" in run.text
     assert "running out inside a framework's pool" in run.text

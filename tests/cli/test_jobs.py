@@ -107,14 +107,12 @@ def test_1024_ranks_of_a_few_launches_fit(tmp_path, healthy, failing):
     assert text_of(tmp_path).startswith("=== Run 3 of 4, the latest that failed\n\nVerdict: ")
 
 
-def test_a_rank_that_quit_before_anothers_call_failed_leads_without_a_verdict(
-    tmp_path, healthy, failing
-):
+def test_a_rank_that_quit_before_anothers_call_failed_is_blamed(tmp_path, healthy, failing):
     failing.copy(tmp_path, slurm_task(0, 3), failed=4, ended=5, status=1)
     healthy.copy(tmp_path, slurm_task(1, 3), ended=3, status=3)
     healthy.copy(tmp_path, slurm_task(2, 3), **STOPPED)
-    assert read_report(tmp_path)["verdict"] is None
-    assert text_of(tmp_path).startswith("No verdict: rank 1 failed first, and not by a failed CUDA")
+    verdict = read_report(tmp_path)["verdict"]
+    assert (verdict["cause"], verdict["rank"], verdict["certain"]) == ("program-error", 1, False)
     assert [each["cause"] for each in job_of(tmp_path)["groups"]] == [
         None,
         "workload-too-large",
@@ -148,6 +146,7 @@ def test_a_job_that_was_stopped_from_outside_has_no_first_failure(tmp_path, heal
     healthy.copy(tmp_path, slurm_task(0, 2), **STOPPED)
     healthy.copy(tmp_path, slurm_task(1, 2), ended=6, status=1)
     assert job_of(tmp_path)["first"] is None
+    assert read_report(tmp_path)["verdict"]["cause"] == "stopped"
 
 
 def test_an_end_that_nobody_saw_casts_doubt_and_is_the_odd_one(tmp_path, healthy):
@@ -206,7 +205,7 @@ def test_a_rank_is_not_called_first_among_ranks_that_are_not_there(tmp_path, hea
     healthy.copy(tmp_path, slurm_task(0, 3), status=1)
     assert "first" not in text_of(tmp_path).split("\n\n")[0]
     healthy.copy(tmp_path, slurm_task(1, 3), ended=3, status=1)
-    assert text_of(tmp_path).startswith("No verdict: rank 0 may have failed first")
+    assert "first   perhaps rank 0 " in text_of(tmp_path)
     assert job_of(tmp_path)["first"]["doubt"].startswith("the 1 rank with no trace here")
 
 

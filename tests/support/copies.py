@@ -72,6 +72,7 @@ class Original:
             7: "train",
             8: [{1: f"{name}={value}"} for name, value in variables.items()],
             9: f"pid:[1] {boot or host}",
+            11: 1,
         }
         times = struct.pack("<3Q", *[nanoseconds(failed)] * 3)
         parts = [self.header, record(PROCESS, process)]

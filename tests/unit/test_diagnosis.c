@@ -71,37 +71,51 @@ TEST(the_lines_of_a_device_add_up)
                      80 * GIB - 3 * MIB);
 }
 
-TEST(the_verdict_is_the_root_of_the_last_cascade)
+static const struct failure_summary plain_failure;
+
+static struct suspect suspect(int64_t id, int64_t follows, enum cause cause, bool was_outlived)
 {
-    struct unhandled items[] = {
-        {1, 0, 0, 0, CAUSE_REQUEST_TOO_LARGE}, /* outlived by an hour */
-        {2, 0, 3600 * SECOND_NS, 3600 * SECOND_NS, CAUSE_UNDETERMINED},
-        {3, 0, 3601 * SECOND_NS, 3601 * SECOND_NS, CAUSE_OWN_POOL},
-        {4, 0, 3602 * SECOND_NS, 3602 * SECOND_NS, CAUSE_EARLIER_ERROR},
-        {5, 4, 7200 * SECOND_NS, 7200 * SECOND_NS, CAUSE_EARLIER_ERROR},
+    int64_t at_ns = id * 3600 * SECOND_NS;
+    return (struct suspect){id, follows, at_ns, at_ns, cause, false, was_outlived, &plain_failure};
+}
+
+TEST(the_root_is_among_the_failures_that_no_work_followed_however_far_apart)
+{
+    struct suspect items[] = {
+        suspect(1, 0, CAUSE_REQUEST_TOO_LARGE, true),
+        suspect(2, 0, CAUSE_UNDETERMINED, false),
+        suspect(3, 0, CAUSE_OWN_POOL, false),
+        suspect(4, 0, CAUSE_EARLIER_ERROR, false),
     };
     assert_null(cascade_root(items, 0));
     assert_int_equal(cascade_root(items, 2)->id, 2);
     assert_int_equal(cascade_root(items, 4)->id, 3);
-    assert_int_equal(cascade_root(items, 5)->id, 4);
+}
+
+TEST(a_consequence_leads_back_to_a_failure_that_was_outlived)
+{
+    struct suspect items[] = {suspect(1, 0, CAUSE_OWN_POOL, true),
+                              suspect(2, 1, CAUSE_OWN_POOL, false)};
+    assert_int_equal(cascade_root(items, 2)->id, 1);
 }
 
 TEST(a_refused_argument_is_the_root_only_if_nothing_else_explains_the_cascade)
 {
-    struct unhandled items[] = {
-        {1, 0, 0, 0, CAUSE_UNDETERMINED},
-        {2, 0, SECOND_NS, SECOND_NS, CAUSE_BAD_ARGUMENT},
-        {3, 0, 2 * SECOND_NS, 2 * SECOND_NS, CAUSE_WORKLOAD_TOO_LARGE},
+    struct suspect items[] = {
+        suspect(1, 0, CAUSE_UNDETERMINED, false),
+        suspect(2, 0, CAUSE_BAD_ARGUMENT, false),
+        suspect(3, 0, CAUSE_WORKLOAD_TOO_LARGE, false),
     };
     assert_int_equal(cascade_root(items, 2)->id, 2);
     assert_int_equal(cascade_root(items, 3)->id, 3);
 }
 
-static bool is_blamed_on_a_kill(struct end_evidence seen, const struct unhandled *items,
-                                size_t count)
+static bool is_blamed_on_a_kill(int64_t signal, int64_t status, int64_t kills,
+                                const struct suspect *items, size_t count)
 {
     static struct evidence of_end;
-    struct process_end end = {seen, &evidence.host, 0};
+    struct process_end end = {{.signal = signal, .status = status, .oom_kills = kills},
+                              .host = &evidence.host};
     struct blame blame = blame_process(&end, items, count);
     if (blame.kind != BLAME_END)
         return false;
@@ -113,10 +127,10 @@ static bool is_blamed_on_a_kill(struct end_evidence seen, const struct unhandled
 TEST(only_a_kill_that_was_seen_outranks_a_failed_call)
 {
     begin_with_driver_status(0, PURPOSE_OTHER);
-    struct unhandled failure = {1, 0, 0, 0, CAUSE_OWN_POOL};
-    assert_true(is_blamed_on_a_kill((struct end_evidence){9, UNKNOWN, 1}, &failure, 1));
-    assert_true(is_blamed_on_a_kill((struct end_evidence){UNKNOWN, 137, 1}, NULL, 0));
-    assert_false(is_blamed_on_a_kill((struct end_evidence){UNKNOWN, 137, 1}, &failure, 1));
+    struct suspect failure = suspect(1, 0, CAUSE_OWN_POOL, false);
+    assert_true(is_blamed_on_a_kill(9, UNKNOWN, 1, &failure, 1));
+    assert_true(is_blamed_on_a_kill(UNKNOWN, 137, 1, NULL, 0));
+    assert_false(is_blamed_on_a_kill(UNKNOWN, 137, 1, &failure, 1));
 }
 
 TEST(a_statement_keeps_its_values_until_a_view_names_the_site)
@@ -147,9 +161,9 @@ TEST(a_full_verdict_keeps_its_first_statements)
 TEST(a_strangers_oom_kill_is_not_ours)
 {
     begin_with_driver_status(0, PURPOSE_OTHER);
-    assert_false(is_blamed_on_a_kill((struct end_evidence){9, UNKNOWN, 0}, NULL, 0));
-    assert_false(is_blamed_on_a_kill((struct end_evidence){UNKNOWN, 1, 1}, NULL, 0));
-    assert_true(is_blamed_on_a_kill((struct end_evidence){9, UNKNOWN, 1}, NULL, 0));
+    assert_false(is_blamed_on_a_kill(9, UNKNOWN, 0, NULL, 0));
+    assert_false(is_blamed_on_a_kill(UNKNOWN, 1, 1, NULL, 0));
+    assert_true(is_blamed_on_a_kill(9, UNKNOWN, 1, NULL, 0));
     assert_true(verdict.likely);
 }
 
@@ -176,7 +190,9 @@ TEST(a_smaller_total_costs_a_pool_only_what_is_missing)
 }
 
 MAIN(RUN(the_tightest_limit_on_host_memory_is_named), RUN(a_driver_mismatch_shows_both_versions),
-     RUN(the_lines_of_a_device_add_up), RUN(the_verdict_is_the_root_of_the_last_cascade),
+     RUN(the_lines_of_a_device_add_up),
+     RUN(the_root_is_among_the_failures_that_no_work_followed_however_far_apart),
+     RUN(a_consequence_leads_back_to_a_failure_that_was_outlived),
      RUN(a_refused_argument_is_the_root_only_if_nothing_else_explains_the_cascade),
      RUN(only_a_kill_that_was_seen_outranks_a_failed_call),
      RUN(a_statement_keeps_its_values_until_a_view_names_the_site),

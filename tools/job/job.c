@@ -77,6 +77,8 @@ static struct member *list_members(const struct run *run)
     free(ties);
     mark_each_set(members, count, by_tree, mark_excused);
     mark_each_set(members, count, by_daemon, mark_restarted);
+    mark_each_set(members, count, by_tree, job_mark_superseded);
+    job_mark_suspects(members, count);
     return members;
 }
 

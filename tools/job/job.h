@@ -103,8 +103,12 @@ int64_t job_missing_count(const struct job *job);
 
 /* state.c: what became of one process. Times are since 1970, by its host's clock. */
 enum fate process_fate(const struct process *process);
-int64_t process_failed_at_ns(const struct process *process); /* it must have a root */
-int64_t process_ended_at_ns(const struct process *process);  /* may be UNKNOWN */
+/* When what it is blamed on happened; failing that, when it was last heard of. */
+int64_t process_failed_at_ns(const struct process *process);
+int64_t process_ended_at_ns(const struct process *process); /* may be UNKNOWN */
+bool process_was_over_before(const struct process *process, const struct process *other);
+/* Whether it ended at the end of the time that Slurm had given its job. */
+bool process_met_time_limit(const struct process *process);
 /* Whether its failed call may be why it ended. */
 bool process_is_suspect(const struct process *process);
 /* Whether it ran on this machine, in this PID namespace. */

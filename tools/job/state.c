@@ -1,6 +1,7 @@
 /* What became of one process, as far as its trace and this machine tell. */
 #include "job/job.h"
 
+#include "cuda/variables.h"
 #include "system/gather.h"
 #include "system/procfs.h"
 
@@ -11,8 +12,6 @@
 #include <time.h>
 #include <unistd.h>
 
-/* How a shell tells that a signal ended its command. */
-#define STATUS_OF_SIGNALS 128
 /* The clock may have been set since the trace began. */
 #define CLOCK_STEP_NS (60 * SECOND_NS)
 
@@ -69,17 +68,41 @@ enum fate process_fate(const struct process *process)
 
 int64_t process_failed_at_ns(const struct process *process)
 {
-    return process->record.started_ns + (int64_t)process->root->tally.standing_ns;
+    int64_t started_ns = process->record.started_ns;
+    if (process->blame.kind == BLAME_INCIDENT) {
+        const struct incident *root = process->root;
+        return started_ns +
+               suspect_of(&root->tally, root->worked_ns, 0, root->cause, NULL).since_ns;
+    }
+    if (process->exception && KNOWN(process->exception->time_ns))
+        return started_ns + process->exception->time_ns;
+    int64_t ended_ns = process_ended_at_ns(process);
+    return KNOWN(ended_ns) ? ended_ns : started_ns + process->last_ns;
 }
 
 int64_t process_ended_at_ns(const struct process *process)
 {
-    int64_t ns = KNOWN(process->exit.time_ns) ? process->exit.time_ns : process->reaped.time_ns;
+    int64_t ns = process->exit.time_ns;
+    ns = !KNOWN(ns) && process->signal ? process->signal->time_ns : ns;
+    ns = KNOWN(ns) ? ns : process->reaped.time_ns;
     return KNOWN(ns) ? process->record.started_ns + ns : UNKNOWN;
+}
+
+bool process_was_over_before(const struct process *process, const struct process *other)
+{
+    return process != other && KNOWN(process_ended_at_ns(process)) &&
+           process_ended_at_ns(process) < other->record.started_ns;
+}
+
+bool process_met_time_limit(const struct process *process)
+{
+    const struct process_record *record = &process->record;
+    return is_at_time_limit(
+        process_failed_at_ns(process) / SECOND_NS,
+        variable_find(record->variables, record->variable_count, "SLURM_JOB_END_TIME"));
 }
 
 bool process_is_suspect(const struct process *process)
 {
-    struct process_end end = process_end_of(process, UNKNOWN);
-    return process_blame(process, &end).kind == BLAME_INCIDENT;
+    return process->blame.kind == BLAME_INCIDENT;
 }

@@ -146,6 +146,7 @@ static void free_shared(struct process *process)
     free(process->xids);
     free(process->signal);
     free(process->leak);
+    free(process->stderr_end);
     free(process->stacks);
     free(process->modules);
     free(process->threads);

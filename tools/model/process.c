@@ -84,34 +84,36 @@ const struct finding *process_judge_end(const struct process_end *end, enum trig
 }
 
 /* Free the result. */
-static struct unhandled *list_unhandled(const struct process *process, size_t *count)
+static struct suspect *list_suspects(const struct process *process, size_t *count)
 {
-    struct unhandled *list = allocate(process->incident_count * sizeof(*list));
+    struct suspect *list = allocate(process->incident_count * sizeof(*list));
     *count = 0;
-    for (size_t i = 0; i < process->incident_count; i++) {
-        const struct incident *incident = &process->incidents[i];
-        const struct cuwhy_tally *tally = &incident->tally;
-        if (incident_outcome(incident) == OUTCOME_FAILED)
-            list[(*count)++] = (struct unhandled){(int64_t)tally->id, incident->follows,
-                                                  (int64_t)tally->standing_ns,
-                                                  (int64_t)tally->last_ns, incident->cause};
+    for (const struct incident *at = process->incidents;
+         at < process->incidents + process->incident_count; at++) {
+        if (at->tally.count > at->tally.recovered)
+            list[(*count)++] =
+                suspect_of(&at->tally, at->worked_ns, at->follows, at->cause, &at->failure);
     }
     return list;
 }
 
 struct process_end process_end_of(const struct process *process, int64_t oom_kills)
 {
-    return (struct process_end){{process->reaped.signal, process_exit_status(process), oom_kills},
+    return (struct process_end){{.signal = process->reaped.signal,
+                                 .status = process_exit_status(process),
+                                 .oom_kills = oom_kills},
                                 &process->host,
-                                process->last_ns};
+                                process->last_ns,
+                                process->exception,
+                                process->signal};
 }
 
 struct blame process_blame(const struct process *process, const struct process_end *end)
 {
     size_t count;
-    struct unhandled *unhandled = list_unhandled(process, &count);
-    struct blame blame = blame_process(end, unhandled, count);
-    free(unhandled);
+    struct suspect *suspects = list_suspects(process, &count);
+    struct blame blame = blame_process(end, suspects, count);
+    free(suspects);
     return blame;
 }
 
@@ -138,8 +140,23 @@ static void drop_incidents_without_evidence(struct process *process)
     process->failures_without_evidence = all - kept;
 }
 
+static void find_root(struct process *process)
+{
+    struct process_end end = process_end_of(process, UNKNOWN);
+    size_t count;
+    struct suspect *suspects = list_suspects(process, &count);
+    process->blame = blame_process(&end, suspects, count);
+    const struct suspect *last = cascade_root(suspects, count);
+    int64_t id = process->blame.incident ? process->blame.incident : last ? last->id : 0;
+    process->root = id ? FIND(process->incidents, process->incident_count, id) : NULL;
+    free(suspects);
+}
+
 void process_judge_all(struct process *process)
 {
+    /* What it has recorded itself needs no parent to tell. */
+    if (process->signal && !KNOWN(process->reaped.signal) && !KNOWN(process->reaped.status))
+        process->reaped.signal = process->signal->number;
     drop_incidents_without_evidence(process);
     for (size_t i = 0; i < process->incident_count; i++) {
         struct incident *incident = &process->incidents[i];
@@ -150,12 +167,13 @@ void process_judge_all(struct process *process)
         incident->cause = finding->verdict.cause;
         incident->is_likely = finding->verdict.likely;
         incident->follows = finding->verdict.follows ? finding->evidence.earlier.id : 0;
+        incident->failure = failure_summarize(&finding->evidence);
+        /* In a trace of release 0.1.0, the only work that shows is an allocation. */
+        if (process->record.tells_end <= 0 && !cause_has(incident->cause, TRAIT_PERMANENT) &&
+            (uint64_t)process->allocated_ns > incident->tally.last_ns)
+            incident->worked_ns = process->allocated_ns;
     }
-    size_t count;
-    struct unhandled *unhandled = list_unhandled(process, &count);
-    const struct unhandled *root = cascade_root(unhandled, count);
-    process->root = root ? FIND(process->incidents, process->incident_count, root->id) : NULL;
-    free(unhandled);
+    find_root(process);
 }
 
 bool process_lost(const struct process *process, enum loss kind)
@@ -179,8 +197,10 @@ int64_t process_exit_status(const struct process *process)
     return KNOWN(process->reaped.status) ? process->reaped.status : process->exit.status;
 }
 
-int64_t process_outlived_ns(const struct process *process)
+int64_t process_idle_ns(const struct process *process)
 {
+    if (!process->root || process->exception || cause_has(process->root->cause, TRAIT_PERMANENT))
+        return 0;
     int64_t failed_ns = 0;
     for (size_t i = 0; i < process->incident_count; i++) {
         if (incident_outcome(&process->incidents[i]) == OUTCOME_FAILED)

@@ -37,6 +37,8 @@ struct packed_series {
 
 struct incident {
     struct cuwhy_tally tally;
+    uint64_t worked_ns; /* as in struct cuwhy_long_tally */
+    struct failure_summary failure;
     uint8_t *encoded; /* its latest evidence */
     size_t encoded_bytes;
     enum cause cause;
@@ -148,12 +150,15 @@ struct process {
     struct exit_record exit;
     struct reaped_record reaped;
     struct xid_evidence *xids; /* NULL if the trace has none */
+    char *stderr_end;          /* of its run, in at most one of its traces; or NULL */
+    int64_t allocated_ns;      /* when it last got device memory, or 0 */
     int64_t last_ns;
     int64_t failures_without_evidence;
     int64_t damaged_bytes;
     int64_t good_bytes;
     bool is_cut;
-    const struct incident *root; /* of its last cascade of unhandled failures, or NULL */
+    struct blame blame;          /* of its end, leaving kills for memory aside */
+    const struct incident *root; /* the one blamed, or else its last unhandled; or NULL */
 };
 
 /* Both return NULL, or why the file can't be read. Free the process either way. */
@@ -165,8 +170,9 @@ bool process_is_complete(const struct process *process);
 /* Whether the shim said that it could not record something of this kind. */
 bool process_lost(const struct process *process, enum loss kind);
 int64_t process_exit_status(const struct process *process);
-/* How long it went on after its last unhandled failure, or 0 if that was within one cascade. */
-int64_t process_outlived_ns(const struct process *process);
+/* How long it lived on after the blamed failure, if that was long and only its doing no more GPU
+ * work ties the two. Otherwise 0. */
+int64_t process_idle_ns(const struct process *process);
 const struct frames *process_stack(const struct process *process, int64_t id);
 const struct module_file *process_module(const struct process *process, int64_t id);
 

@@ -182,6 +182,9 @@ static void read_block(struct replay *replay, const struct cuwhy_record *record)
 {
     const struct cuwhy_block *block = (const struct cuwhy_block *)(record + 1);
     note_time(replay->process, block->time_ns);
+    bool is_librarys = block->owner == CUWHY_OWNER_CUBLAS || block->owner == CUWHY_OWNER_CUDNN;
+    if (record->type == CUWHY_RECORD_ALLOCATE && block->kind <= CUWHY_BLOCK_MANAGED && !is_librarys)
+        replay->process->allocated_ns = min_of((int64_t)block->time_ns, UNLIMITED);
     replay_block(replay, block, record->type == CUWHY_RECORD_ALLOCATE);
 }
 
@@ -193,6 +196,8 @@ static void read_tally(struct replay *replay, const struct cuwhy_record *record)
     if (!incident)
         return;
     incident->tally = *tally;
+    if (payload_bytes(record) >= sizeof(struct cuwhy_long_tally))
+        incident->worked_ns = ((const struct cuwhy_long_tally *)tally)->worked_ns;
     note_time(process, tally->last_ns);
 }
 
@@ -344,6 +349,12 @@ static void read_signal(struct replay *replay, const struct cuwhy_record *record
     replay->process->signal = copy_of(&read, sizeof(read));
 }
 
+static void read_stderr(struct replay *replay, const struct cuwhy_record *record)
+{
+    free(replay->process->stderr_end);
+    replay->process->stderr_end = need(strndup((const char *)(record + 1), payload_bytes(record)));
+}
+
 static void read_reaped(struct replay *replay, const struct cuwhy_record *record)
 {
     record_decode(record, &replay->process->reaped);
@@ -367,6 +378,7 @@ static void (*const readers[UINT8_MAX + 1])(struct replay *, const struct cuwhy_
     [CUWHY_RECORD_SIGNAL] = read_signal,
     [CUWHY_RECORD_REAPED] = read_reaped,
     [CUWHY_RECORD_XIDS] = read_xids,
+    [CUWHY_RECORD_STDERR] = read_stderr,
     [CUWHY_RECORD_HOST] = read_host,
     [CUWHY_RECORD_SITE] = read_site,
     [CUWHY_RECORD_HEADROOM] = read_headroom,

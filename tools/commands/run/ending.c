@@ -3,6 +3,7 @@
 
 #include "base/sys.h"
 #include "commands/run/listener.h"
+#include "commands/run/stderr_end.h"
 #include "cuda/names.h"
 #include "job/success_marks.h"
 #include "job/untraced.h"
@@ -44,6 +45,7 @@ void ending_prepare(struct ending *ending)
 {
     ending->started_ns = wall_ns();
     untraced_listen(ending->run);
+    stderr_end_prepare();
     read_host(&ending->host);
     if (ending->settings->keep_only_failed)
         success_marks_note_earlier(ending->settings->dir);
@@ -52,8 +54,9 @@ void ending_prepare(struct ending *ending)
 static struct end_evidence end_of_command(const struct ending *ending)
 {
     int status = ending->wait_status;
-    return (struct end_evidence){WIFSIGNALED(status) ? WTERMSIG(status) : UNKNOWN,
-                                 WIFSIGNALED(status) ? UNKNOWN : WEXITSTATUS(status), UNKNOWN};
+    return (struct end_evidence){.signal = WIFSIGNALED(status) ? WTERMSIG(status) : UNKNOWN,
+                                 .status = WIFSIGNALED(status) ? UNKNOWN : WEXITSTATUS(status),
+                                 .oom_kills = UNKNOWN};
 }
 
 static void put_loss(FILE *stream)
@@ -61,11 +64,17 @@ static void put_loss(FILE *stream)
     untraced_put_record(stream, CUWHY_RECORD_LOSS, &(struct loss_record){LOSS_FAILURES, UNKNOWN});
 }
 
-static void add_to_trace(const struct ending *ending, const struct process *process, bool adds_loss)
+static void add_to_trace(const struct ending *ending, const struct process *process, bool adds_loss,
+                         const char *stderr_end)
 {
     bool is_local = process_is_local(process);
-    struct reaped_record reaped = {UNKNOWN, UNKNOWN, ending->wait_status != 0, UNKNOWN,
-                                   is_local ? process_oom_kills_now(process) : UNKNOWN};
+    struct reaped_record reaped = {UNKNOWN,
+                                   UNKNOWN,
+                                   ending->wait_status != 0,
+                                   UNKNOWN,
+                                   is_local ? process_oom_kills_now(process) : UNKNOWN,
+                                   end_of_command(ending).status,
+                                   end_of_command(ending).signal};
     if (is_local && process->record.pid == ending->child) {
         reaped.signal = end_of_command(ending).signal;
         reaped.status = end_of_command(ending).status;
@@ -82,6 +91,8 @@ static void add_to_trace(const struct ending *ending, const struct process *proc
     if (is_local)
         listener_put_record(stream, process);
     untraced_put_record(stream, CUWHY_RECORD_REAPED, &reaped);
+    if (stderr_end)
+        stderr_end_put_record(stream, stderr_end);
     fclose(stream);
     /* In this order: on a full disk, the room that the shim reserved may be all there is. */
     if (!sys_write(fd, records, bytes, process->good_bytes) ||
@@ -114,7 +125,9 @@ static void put_command(FILE *stream, const struct ending *ending)
                             &(struct exit_record){time_ns, end.status, 0});
     untraced_put_record(stream, CUWHY_RECORD_REAPED,
                         &(struct reaped_record){end.status, end.signal, ending->wait_status != 0,
-                                                time_ns, UNKNOWN});
+                                                time_ns, UNKNOWN, end.status, end.signal});
+    if (ending->stderr_end)
+        stderr_end_put_record(stream, ending->stderr_end);
 }
 
 static bool are_traces_unwanted(const struct ending *ending)
@@ -150,10 +163,31 @@ static void print_cause(struct page *page, const char *what, const struct verdic
                cause_id(verdict->cause));
 }
 
-static void print_end(struct page *page, const struct verdict *verdict)
+static void print_end(struct page *page, const struct run *run, const struct verdict *verdict)
 {
-    page_title(page, true, "cuwhy: fix: %s", sentence_of(verdict, PART_FIX).text);
-    print_cause(page, "the run was cut off", verdict);
+    char who[300] = "";
+    if (run && run->verdict.process && !run->verdict.end.end.is_commands &&
+        (run->job.first || run->verdict.standstill.process) && run->process_count > 1)
+        TEXT_SET(who, "%s: ", job_name_process(run->verdict.process).text);
+    /* The program has just said the rest itself. */
+    if (verdict->cause != CAUSE_PROGRAM_ERROR && verdict->cause != CAUSE_STOPPED) {
+        struct sentence line;
+        for (size_t i = 0; sentence_of_detail(verdict, i, &line); i++)
+            page_title(page, true, "cuwhy: why: %s", line.text);
+        page_title(page, true, "cuwhy: fix: %s", sentence_of(verdict, PART_FIX).text);
+    }
+    page_title(page, true, "cuwhy: %s%s [%s]", who, sentence_of_cause(verdict).text,
+               cause_id(verdict->cause));
+}
+
+/* Of a thousand ranks, each would speak, and bury the one that has a cause. */
+static bool would_bury_cause(const struct run *run)
+{
+    if (!run || !success_marks_are_kept())
+        return false;
+    const struct run_verdict *verdict = &run->verdict;
+    return verdict->process && verdict->blame.suspicion &&
+           verdict->blame.suspicion <= SUSPECT_FOLLOWER && verdict->blame.kind == BLAME_END;
 }
 
 /* At exit() with a failing status, the shim prints the verdict in full if it had held it back. Any
@@ -164,7 +198,8 @@ static bool may_lack_printout(const struct process *process, const struct eviden
     bool may_be_quiet = purpose_is_allocation(evidence->call.purpose) &&
                         owner_allocator(evidence->site.owner) != ALLOCATOR_NONE;
     return process->exit.status <= 0 &&
-           (may_be_quiet || evidence->trigger == TRIGGER_POOL ||
+           (may_be_quiet || call_probes_devices(evidence->call.name) ||
+            evidence->trigger == TRIGGER_POOL ||
             process->incidents[process->incident_count - 1].tally.id > ALWAYS_PRINTED);
 }
 
@@ -192,8 +227,8 @@ static void print_failure(struct page *page, const struct run *run, const struct
         TEXT_APPEND(what, " in %s", job_name_process(culprit).text);
     else if (run->process_count > 1)
         TEXT_APPEND(what, " in pid %" PRId64, culprit->record.pid);
-    if (process_outlived_ns(culprit))
-        TEXT_APPEND(what, ", %s before the end", DURATION(process_outlived_ns(culprit)));
+    if (process_idle_ns(culprit))
+        TEXT_APPEND(what, ", %s before the end", DURATION(process_idle_ns(culprit)));
     print_cause(page, what, &finding->verdict);
 }
 
@@ -203,20 +238,20 @@ static void print_last_line(const struct ending *ending, const struct run *run)
     page_open(&page, stderr, 0);
     struct host_evidence now;
     read_host(&now);
-    struct process_end command = {end_of_command(ending), &ending->host, UNKNOWN};
+    struct process_end command = {end_of_command(ending), &ending->host, UNKNOWN, NULL, NULL};
     command.end.oom_kills = host_oom_kills_between(&ending->host, &now);
-    const struct finding *finding = run_finding_with_command(run, &command);
+    const struct finding *finding = run_finding_with_command(run, &command, ending->stderr_end);
     bool is_partial = run && (untraced_was_noticed() || run_may_lack_failures(run));
     if (run && run->verdict.incident) {
         print_failure(&page, run, finding);
         if (is_partial)
             page_title(&page, true, "cuwhy: " PARTIAL_WORDS);
     } else if (finding) {
-        print_end(&page, &finding->verdict);
+        if (!would_bury_cause(run))
+            print_end(&page, run, &finding->verdict);
     } else if (is_partial) {
         page_title(&page, true, "cuwhy: " PARTIAL_WORDS);
     } else if (run && !success_marks_are_kept()) {
-        /* Of a thousand ranks, each would say this, and bury the one that has a cause. */
         page_title(&page, true, "cuwhy: %s; cuwhy report has the last known state",
                    render_why_no_verdict(run));
     }
@@ -235,6 +270,9 @@ static void finish_traces(const struct ending *ending, const struct run *run)
     /* The traces that exist must tell of the one that does not. */
     bool adds_loss = run && untraced_was_noticed() && !run_may_lack_failures(run);
     bool waits_for_others = are_unwanted && success_marks_are_kept();
+    /* The user's output goes into one trace, and only where the traces need it. */
+    bool is_explained = run && run->verdict.incident && run->verdict.cause != CAUSE_UNDETERMINED;
+    const char *stderr_end = is_explained ? NULL : ending->stderr_end;
     char *names = NULL;
     size_t length;
     FILE *list = need(open_memstream(&names, &length));
@@ -245,7 +283,8 @@ static void finish_traces(const struct ending *ending, const struct run *run)
         if (are_unwanted && !waits_for_others)
             unlink(process->path);
         else
-            add_to_trace(ending, process, adds_loss);
+            add_to_trace(ending, process, adds_loss, stderr_end);
+        stderr_end = process->is_cut ? stderr_end : NULL;
         fprintf(list, "%s\n", text_base_name(process->path));
     }
     fclose(list);
@@ -254,8 +293,9 @@ static void finish_traces(const struct ending *ending, const struct run *run)
     free(names);
 }
 
-void ending_conclude(const struct ending *ending)
+void ending_conclude(struct ending *ending)
 {
+    ending->stderr_end = ending->wait_status != 0 ? stderr_end_read() : NULL;
     char *folder = (char *)ending->settings->dir;
     struct selection selection = {.only_run = ending->run, .only_own = success_marks_are_kept()};
     struct runs runs;
@@ -272,4 +312,5 @@ void ending_conclude(const struct ending *ending)
         runs_free(&runs);
     }
     mark_if_untraced(ending, has_traces);
+    free(ending->stderr_end);
 }

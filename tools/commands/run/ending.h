@@ -15,10 +15,11 @@ struct ending {
     int64_t started_ns;        /* since 1970 */
     pid_t child;
     int wait_status;
+    char *stderr_end; /* if the command failed, and that points to a cause */
 };
 
 /* Before the command begins. */
 void ending_prepare(struct ending *ending);
-void ending_conclude(const struct ending *ending);
+void ending_conclude(struct ending *ending);
 
 #endif

@@ -144,11 +144,11 @@ static void show_failed_call(struct page *page, const struct run *run,
                   is_named ? "" : who);
     render_stack(page, process, "at", finding->evidence.site.stack, 1);
     job_print_holder(page, &run->job);
-    if (process_outlived_ns(process))
+    if (process_idle_ns(process))
         printout_line(
             &page->printout, "note",
             "the program went on for %s after that, so it may have ended for another reason",
-            DURATION(process_outlived_ns(process)));
+            DURATION(process_idle_ns(process)));
     if (run_may_lack_failures(run))
         printout_line(&page->printout, "note",
                       "a trace could not be written, so the run may have ended of a later failure");
@@ -172,6 +172,10 @@ void render_verdict_facts(struct page *page, const struct run *run, const struct
         return show_failed_call(page, run, finding);
     printout_detail(&page->printout, "", &finding->verdict);
     job_print_first(page, &run->job);
+    if (finding->verdict.trigger == TRIGGER_EXIT && !run->verdict.end.end.is_commands)
+        show_last_state(page, run->verdict.process);
+    if (cause_whose(finding->verdict.cause)[0])
+        printout_line(&page->printout, "whose", "the %s's", cause_whose(finding->verdict.cause));
 }
 
 void render_verdict(struct page *page, const struct run *run, bool first)
