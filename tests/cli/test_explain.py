@@ -423,3 +423,11 @@ def test_jax_is_told_the_fraction_variable_that_it_has():
 def test_sizes_are_read_as_they_are_written(size, expected):
     figures = explain(f"CUDA out of memory. Tried to allocate {size}")["figures"]
     assert figures["requested_bytes"] == expected
+
+
+def test_a_common_assert_is_put_into_words():
+    first = best(
+        "Loss.cu:250: nll_loss: block: [0,0,0], thread: [3,0,0] Assertion `t >= 0 && t < "
+        "n_classes` failed.\nRuntimeError: CUDA error: device-side assert triggered\n"
+    )
+    assert "a class label is out of range" in first["why"] and "ignore_index" in first["fix"]

@@ -28,6 +28,8 @@ STEPS = "".join(f"step {step} loss 0.25\n" for step in range(8))
 ASSERT = "RuntimeError: CUDA error: device-side assert triggered\n"
 KEY_ERROR = "Traceback (most recent call last):\n  File \"a.py\", line 3\nKeyError: 'label'\n"
 TIMEOUT = "[Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=7)\n"
+STOP = "slurmstepd: error: *** JOB 7 ON a CANCELLED AT 2025-01-07T10:11:12 DUE TO TIME LIMIT ***"
+SEGFAULT = "Segmentation fault (core dumped)\n"
 
 
 def quoted(answer):
@@ -119,11 +121,17 @@ def test_a_setting_tried_afterwards_is_no_evidence(setting):
 
 
 def test_a_schedulers_sigkill_is_not_for_memory():
-    stop = (
-        "slurmstepd: error: *** JOB 7 ON a CANCELLED AT 2025-01-07T10:11:12 DUE TO TIME LIMIT ***"
-    )
-    answer = explain(f"{stop}\n  exitcode  : -9 (pid: 771)\n")
-    assert (causes(answer), quoted(answer)) == ([], [stop])
+    answer = explain(f"{STOP}\n  exitcode  : -9 (pid: 771)\n")
+    assert (causes(answer), quoted(answer)) == (["stopped"], [STOP])
+
+
+@pytest.mark.parametrize(("end", "cause"), [(STOP + "\n", "stopped"), (SEGFAULT, "crash")])
+def test_a_stop_or_a_crash_is_the_cause_only_if_nothing_failed_before_it(end, cause):
+    assert causes(explain(SKIPPED + STEPS + end)) == [cause]
+    assert best(end + TIMEOUT)["cause"] == cause
+    for text in (FULL + end, KEY_ERROR + end, TIMEOUT + end, end + STEPS):
+        assert cause not in causes(explain(text))
+    assert not explain(end + KEY_ERROR)["decided"]
 
 
 def test_a_timeout_is_an_echo_of_another_ranks_failure():
@@ -138,7 +146,7 @@ def test_a_timeout_is_an_echo_of_another_ranks_failure():
     [
         "KeyError: 'größe'",
         "java.lang.OutOfMemoryError: out of memory",
-        "Segmentation fault (core dumped)",
+        "Aborted (core dumped)",
         "[10:20:31] [E] Engine set up failed",
         "level=ERROR msg=stopped",
     ],
@@ -159,12 +167,17 @@ def test_a_quoted_line_cannot_drive_the_terminal():
 
 @pytest.mark.parametrize(
     ("culprit", "expected"),
-    [(FULL, "workload-too-large"), (SLURM_KILL, "oom-killed"), (KEY_ERROR, None)],
-    ids=["memory", "kill", "exception"],
+    [
+        (FULL, "workload-too-large"),
+        (SLURM_KILL, "oom-killed"),
+        (KEY_ERROR, None),
+        (SEGFAULT, "crash"),
+    ],
+    ids=["memory", "kill", "exception", "crash"],
 )
 def test_of_a_jobs_logs_the_rank_that_failed_is_chosen(tmp_path, culprit, expected):
     paths = [tmp_path / f"rank{rank}.log.gz" for rank in range(4)]
-    for path, text in zip(paths, [TIMEOUT, culprit, STEPS, TIMEOUT], strict=True):
+    for path, text in zip(paths, [TIMEOUT, culprit, STEPS, STOP], strict=True):
         path.write_bytes(gzip.compress(text.encode()))
     answer = json.loads(cuwhy("explain", "--json", *paths).stdout)
     assert next(iter(causes(answer)), None) == expected

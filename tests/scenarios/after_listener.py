@@ -12,7 +12,8 @@ FIRST_POST, POST_BYTES = 8, 72
 
 
 def wait_for_word(offset):
-    while True:
+    deadline = time.monotonic() + 45
+    while time.monotonic() < deadline:
         for link in Path(f"/proc/{os.environ['CUWHY_RUN_PID']}/fd").iterdir():
             try:
                 is_board = "cuwhy-xids" in os.readlink(link)
@@ -21,6 +22,7 @@ def wait_for_word(offset):
             except (OSError, struct.error):
                 pass
         time.sleep(0.005)
+    sys.exit("the Xid was not heard" if offset else "the run never began to listen for Xids")
 
 
 wait_for_word(0)

@@ -1,5 +1,6 @@
 /* For each cause, what would settle it and the fix, in the words of the log's framework and system.
  * No fix advises what the log shows to be set. */
+#include "cuda/asserts.h"
 #include "logs/candidates.h"
 
 #include <inttypes.h>
@@ -97,9 +98,19 @@ static void fix_cache(const struct figures *figures, struct candidate *candidate
 
 static void fix_fault(const struct figures *figures, struct candidate *candidate)
 {
-    if (figures_clue(figures, CLUE_LAUNCH_BLOCKING))
+    const struct common_assert *common = NULL;
+    for (size_t i = 0; i < figures->log->failure_count && !common; i++) {
+        const struct log_failure *failure = &figures->log->failures[i];
+        common = failure->weight == WEIGHT_FAILURE ? asserts_find(failure->text) : NULL;
+    }
+    bool is_blocking = figures_clue(figures, CLUE_LAUNCH_BLOCKING);
+    if (common) {
+        TEXT_APPEND(candidate->why, ". Its assert says that %s", common->words);
+        FIX("%s%s", common->fix, is_blocking ? "" : ". CUDA_LAUNCH_BLOCKING=1 gives the line");
+    } else if (is_blocking) {
         FIX("Find the kernel that faulted with compute-sanitizer, or by a run on the CPU; look for "
             "an index or a label out of range");
+    }
 }
 
 static void fix_device(const struct figures *figures, struct candidate *candidate)
@@ -223,6 +234,11 @@ static const struct {
      .windows = true},
     {CAUSE_DISK_FULL, .settle = "Run df -h, df -i and quota -s where it writes, also in /dev/shm"},
     {CAUSE_COLLECTIVE_TIMEOUT, .settle = "Give every rank's log at once: cuwhy explain FILE..."},
+    {CAUSE_RANK_STALLED, .settle = "Read that rank's own log: it ends with no error"},
+    {CAUSE_COLLECTIVE_MISMATCH,
+     .settle = "Run it with TORCH_DISTRIBUTED_DEBUG=DETAIL, which compares each collective"},
+    {CAUSE_CRASH, .settle = "Run it under cuwhy run, or python -X faulthandler, for the stack"},
+    {CAUSE_STOPPED, .settle = "Ask whoever ran it, or the scheduler: sacct -j JOB"},
     {CAUSE_FABRIC_MANAGER,
      .settle = "Run systemctl status nvidia-fabricmanager, and read Fabric in nvidia-smi -q"},
     {CAUSE_CONTAINER_RUNTIME,

@@ -359,6 +359,12 @@ enum band candidates_band(const struct candidates *candidates)
     if (figures_has_own_failure(figures) ||
         (candidates->count > 0 && candidates->list[0].cause == CAUSE_OOM_KILLED))
         return BAND_KNOWN_FAILURE;
+    /* Every rank's log tells of a stop, so one with an exception tells more. */
+    enum cause lead = candidates->count > 0 ? candidates->list[0].cause : CAUSE_UNDETERMINED;
+    if (lead == CAUSE_STOPPED)
+        return BAND_STOP;
+    if (lead == CAUSE_CRASH)
+        return BAND_UNKNOWN_FAILURE;
     if (failure && failure->message->is_echo)
         return BAND_ECHO;
     if (figures->log->ending.fatal_line)
@@ -387,6 +393,7 @@ void reading_weigh(struct reading *reading)
             candidates->list[i].score = min_of(candidates->list[i].score, limit);
     }
     suspect_kill(candidates);
+    suspect_signal(candidates);
 
     /* Guesses beside a proof would only send the reader astray. */
     while (candidates->count > 0 && candidates->list[0].score >= SCORE_SHOWN &&

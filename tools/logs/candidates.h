@@ -39,6 +39,7 @@ struct reading {
 enum band {
     BAND_NOTHING,
     BAND_SURVIVED,
+    BAND_STOP,
     BAND_ECHO,
     BAND_UNKNOWN_FAILURE,
     BAND_KNOWN_FAILURE,
@@ -70,6 +71,7 @@ void rule_out(struct candidates *candidates, enum cause cause);
 bool weigh_code(struct candidates *candidates);
 void weigh_named(struct candidates *candidates);
 void suspect_kill(struct candidates *candidates);
+void suspect_signal(struct candidates *candidates);
 /* requests.c: a request of the framework's own failed */
 void weigh_refusal(struct candidates *candidates);
 void weigh_request(struct candidates *candidates);

@@ -118,6 +118,8 @@ static bool is_test_name(const struct sighting *seen)
 {
     struct span before = context_before(seen);
     const char *name = find(before, "test_");
+    if (!name)
+        return false;
     /* pytest names the file first, and the function after it. */
     const char *function = find((struct span){name, before.end}, "::test_");
     name = function ? function : name;

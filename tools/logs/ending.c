@@ -147,12 +147,16 @@ void ending_record_trouble(struct log *log, const struct sighting *seen)
         return;
     ending->steps = 0;
     log->awaits_progress = true;
-    if (seen->message->is_echo)
+    if (seen->message->is_echo) {
         ending->echo_line = seen->line;
-    else if (seen->message->is_fatal || is_exception(seen))
+    } else if (seen->message->is_fatal || is_exception(seen)) {
         ending->fatal_line = seen->line;
-    if (!ending->first_fatal_line)
+        ending->last_fatal = seen->message;
+    }
+    if (!ending->first_fatal_line) {
         ending->first_fatal_line = ending->fatal_line;
+        ending->first_fatal = ending->last_fatal;
+    }
     if (is_quoted)
         return;
     struct span line = {context_before(seen).at, context_after(seen).end};

@@ -21,6 +21,9 @@ static enum log_certainty certainty_of(const struct candidates *candidates)
         return LOG_NOTHING;
     if (candidates_band(candidates) == BAND_ECHO)
         return LOG_ECHO;
+    /* The words may be about an earlier step, and a run knows its own signals. */
+    if (lead->cause == CAUSE_STOPPED || lead->cause == CAUSE_CRASH)
+        return LOG_POSSIBLE;
     const struct figures *figures = candidates->figures;
     if (candidates_band(candidates) == BAND_SURVIVED
             ? figures->failure->weight != WEIGHT_MENTION

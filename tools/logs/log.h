@@ -177,6 +177,8 @@ struct log_ending {
     int64_t steps;     /* of the program's work, since the last of them */
     int64_t echo_line; /* the last that launchers and runtimes print after any failure */
     int64_t first_fatal_line;
+    const struct message *first_fatal; /* these two count only with their lines */
+    const struct message *last_fatal;
     int64_t fatal_line; /* the last exception or crash that is no echo of another, or 0 */
 };
 

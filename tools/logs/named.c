@@ -5,6 +5,8 @@
 /* What a message that names a cause says, after "line N". */
 static const char *const reasons[CAUSE_COUNT] = {
     [CAUSE_BAD_ARGUMENT] = "says that the call's arguments were refused",
+    [CAUSE_COLLECTIVE_MISMATCH] =
+        "says that ranks entered different collectives, or sent different sizes",
     [CAUSE_COLLECTIVE_TIMEOUT] =
         "says that a collective did not finish in time, but not which rank held it up",
     [CAUSE_CONTAINER_RUNTIME] = "says that the container could not be given a GPU",
@@ -30,6 +32,8 @@ static const char *const reasons[CAUSE_COUNT] = {
     [CAUSE_NO_DEVICE] = "says that no GPU or no driver was found",
     [CAUSE_OTHER_PROCESS] = "says that the GPU's memory was taken before the program started",
     [CAUSE_POOL_LIMIT] = "says that the allocator reached a limit of its own",
+    [CAUSE_RANK_STALLED] =
+        "names ranks that never entered the collective that the others waited in",
     [CAUSE_SHM_TOO_SMALL] =
         "says that shared memory, /dev/shm, ran out; a container has 64 MiB by default",
     [CAUSE_SIBLING_PROCESS] = "says that two ranks of the job are on one GPU",
@@ -134,6 +138,29 @@ void suspect_kill(struct candidates *candidates)
     }
 }
 
+/* A stop or a crash is the cause only where nothing failed before it. */
+void suspect_signal(struct candidates *candidates)
+{
+    const struct log_ending *ending = &candidates->figures->log->ending;
+    const struct log_failure *failure = candidates->figures->failure;
+    const struct message *message = ending->first_fatal;
+    if (!ending->first_fatal_line || !message->score)
+        return;
+    /* A fallback or a warning often leads to a crash. A rank's crash leads to the others' echoes.
+     */
+    bool is_stop = message->cause == CAUSE_STOPPED;
+    if (failure && (failure->weight == WEIGHT_FAILURE
+                        ? !failure->message->is_echo || failure->line <= ending->first_fatal_line
+                        : !is_stop && failure->weight != WEIGHT_SURVIVED))
+        return;
+    /* What follows may be its aftermath, or the end of a job that was started again. */
+    int score = ending->last_fatal->cause == message->cause ? message->score : SCORE_FAVOURED + 5;
+    struct candidate *candidate =
+        propose_at(candidates, message->cause, score, ending->first_fatal_line, message->why);
+    if (candidate && message->fix)
+        TEXT_COPY(candidate->fix, message->fix);
+}
+
 bool weigh_code(struct candidates *candidates)
 {
     int64_t code = candidates->figures->failure->code;
@@ -172,7 +199,7 @@ static int score_beside(const struct figures *figures, const struct log_failure 
     if ((other->message->is_echo && !figures->failure->message->is_echo) ||
         other->weight > WEIGHT_FALLBACK)
         return 0;
-    if (other->message->cause == figures->failure->message->cause &&
+    if ((other->message->cause == figures->failure->message->cause || other->message->is_echo) &&
         other->weight == figures->failure->weight)
         return score;
     if (other->weight == WEIGHT_FALLBACK && figures_has_own_failure(figures))

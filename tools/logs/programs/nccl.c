@@ -3,6 +3,8 @@
 #include "logs/programs/program.h"
 
 #define TIMEOUT(text, ...) NAMES(text, COLLECTIVE_TIMEOUT, LIKELY, .is_echo = true, __VA_ARGS__)
+/* A rank that has died is named in the same words. */
+#define STALLED(text) NAMES(text, RANK_STALLED, LIKELY + 5, .is_echo = true)
 #define ECHO(text)                                     \
     NAMES(text, UNDETERMINED, REMOTE, .is_echo = true, \
           .fix = "Run it with NCCL_DEBUG=WARN, and give every rank's log")
@@ -22,6 +24,13 @@ static const struct message messages[] = {
     NAMES("ibv_reg_mr~ failed~Cannot allocate memory", PINNED_LIMIT, LIKELY, MEMLOCK),
     NAMES("ibv_create_~ failed~Cannot allocate memory", PINNED_LIMIT, LIKELY, MEMLOCK),
     NAMES("Failed to bind NVLink SHARP (NVLS) Multicast memory", FABRIC_MANAGER, FAVOURED),
+    NAMES("Detected mismatch between collectives on ranks", COLLECTIVE_MISMATCH, SHOWN),
+    NAMES("collective mismatch error", COLLECTIVE_MISMATCH, LIKELY),
+    NAMES("Message truncated : received {number} bytes instead of", COLLECTIVE_MISMATCH, FAVOURED),
+    NAMES("op.preamble.length <= op.nbytes", COLLECTIVE_MISMATCH, LIKELY),
+    STALLED("but didn't join collective #"),
+    STALLED("are the lagging ranks that caused this timeout"),
+    STALLED("failed to pass monitoredBarrier in"),
     TIMEOUT("Watchdog caught collective operation timeout"),
     TIMEOUT("milliseconds before timing out"),
     TIMEOUT("watchdog got stuck for"),

@@ -153,7 +153,10 @@ static void show_without_failure(struct page *page, const struct candidates *can
 {
     const struct figures *figures = candidates->figures;
     if (candidates->count > 0)
-        page_title(page, true, "A process was killed.");
+        page_title(page, true, "A process %s.",
+                   candidates->list[0].cause == CAUSE_CRASH     ? "crashed"
+                   : candidates->list[0].cause == CAUSE_STOPPED ? "was stopped"
+                                                                : "was killed");
     else if (show_has_ending(candidates))
         page_title(page, true, "This log has a failure that cuwhy doesn't know.");
     else if (figures->survived)
