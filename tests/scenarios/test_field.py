@@ -337,7 +337,10 @@ def test_nccl_inside_libtorch_is_not_pytorchs_allocator(python):
 
 
 def test_the_allocators_later_success_does_not_make_good_nccls_refusal(python):
-    run = python(f"ask('c10', {FREE_MIB - 32}); ask('torch', 64); ask('c10', 2); sys.exit(1)")
+    run = python(f"""
+ask('c10', {FREE_MIB - 32}); ask('torch', 64); ask('c10', 2)
+raise RuntimeError("ncclUnhandledCudaError: Cuda failure 2 'out of memory'")
+""")
     run.assert_verdict("own-cache")
 
 

@@ -320,7 +320,7 @@ def test_a_sticky_status_that_sends_nobody_after_a_bad_index(sim, status, cause,
 )
 def test_a_fault_that_may_not_be_this_programs(sim, status, variables, certain):
     run = sim.run("device_assert", CUSIM_FAULT_STATUS=status, **variables)
-    assert_says(run, "earlier-error", certain, "CUDA_LAUNCH_BLOCKING")
+    assert_says(run, "earlier-error", certain, "device_assert.c:")
 
 
 @pytest.mark.parametrize(
