@@ -69,7 +69,7 @@ struct stream *launches_stream_of(const struct call *call);
 
 /* Marks a stream on which this thread has just queued work, as a library's call would take it: 0 is
  * the legacy stream. This calls the driver. It gives 0 if there can be no mark, as in a capture. */
-uint64_t launches_take_ticket(word stream);
+uint64_t launches_take_ticket(word handle);
 /* Whether the GPU has finished all that was queued before it, or its context is gone. */
 bool launches_ticket_has_passed(uint64_t ticket);
 

@@ -2,6 +2,7 @@
 
 import pytest
 from harness import CUWHY, execute
+from imitation import imitation_variables
 from staged import marked, place
 from test_xids import listened
 
@@ -77,6 +78,19 @@ def test_each_busy_stream_has_its_candidates(sim):
     assert candidates(fault) == [("spin", marked(SCRIPT, "spin")), ("wild", BAD)]
     assert (fault["exact"], verdict["line"]) == (False, None)
     assert sum(", on stream 0x" in line for line in verdict["detail"]) == 2
+
+
+@pytest.mark.parametrize("marks", ["some", "all"])
+def test_threads_that_share_a_stream_do_not_hide_the_launch(sim, marks):
+    _, fault, _ = stage(sim, "crowd", marks)
+    assert ("wild", marked(SCRIPT, "crowd")) in candidates(fault)
+
+
+def test_launches_on_autograds_thread_have_the_line_of_backward(sim):
+    _, fault, _ = stage(sim, "backward", "none", **imitation_variables())
+    lines = [line for kernel, line in candidates(fault) if kernel == "elementwise"]
+    assert len(lines) > 1, "the first is made by the calling thread"
+    assert set(lines) == {marked(SCRIPT, "backward")}
 
 
 def test_a_configured_launch_is_followed_on_its_stream(sim):

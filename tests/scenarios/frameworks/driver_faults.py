@@ -113,6 +113,36 @@ def many_streams():
     call("cuStreamDestroy_v2", stream)
 
 
+def crowd():
+    """Threads share one stream."""
+    context = Context()
+    add, wild = context.launcher("add"), context.launcher("wild")
+
+    def work(is_guilty):
+        call("cuCtxSetCurrent", context.handle)
+        for i in range(200):
+            (wild if is_guilty and i == 100 else add)()  # crowd
+
+    threads = [threading.Thread(target=work, args=(i == 0,)) for i in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
+def backward():
+    """Over the imitation of PyTorch. Without marks, all of the pass is among the candidates."""
+    import torch
+
+    model = torch.nn.Linear(8, 8).cuda()
+    loss = torch.nn.functional.mse_loss(model(torch.randn(8, 8, device="cuda")))
+    call("cuCtxSynchronize")
+    loss.backward()  # backward
+    module = make("cuModuleLoadData", PTX.encode())
+    wild = make("cuModuleGetFunction", module, b"wild")
+    cuda.cuLaunchKernel(wild, 1, 1, 1, 1, 1, 1, 0, None, None, None)
+
+
 def unloaded():
     context = Context()
     amid_others(context, "wild")
