@@ -269,6 +269,15 @@ __attribute__((always_inline)) inline void launches_after(const struct launch_un
         mark(stream, launch->handle);
 }
 
+/* Nothing else would ever show that its last launches have finished. */
+void launches_destroy_stream(word handle)
+{
+    struct stream *stream = handle > STREAM_PER_THREAD ? streams_find(key_of(handle)) : NULL;
+    if (stream && unmarked_count(stream))
+        mark(stream, handle);
+    streams_destroy(handle);
+}
+
 /* ---- Queries */
 
 uint64_t launches_count(void)

@@ -38,6 +38,9 @@ struct launch_under_way launches_of_call(const struct call *call);
 void launches_before(struct launch_under_way *launch);
 void launches_after(const struct launch_under_way *launch, int status);
 
+/* Before the real call. */
+void launches_destroy_stream(word handle);
+
 /* ---- Queries */
 
 /* Of all streams. The second grows whenever more launches are known to be finished. */

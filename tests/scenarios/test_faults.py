@@ -93,6 +93,12 @@ def test_launches_on_autograds_thread_have_the_line_of_backward(sim):
     assert set(lines) == {marked(SCRIPT, "backward")}
 
 
+def test_streams_that_were_destroyed_long_ago_leave_no_candidates(sim):
+    _, fault, _ = stage(sim, "many_streams")
+    assert ("wild", BAD) in candidates(fault)
+    assert len(fault["candidates"]) <= 16
+
+
 def test_a_configured_launch_is_followed_on_its_stream(sim):
     _, fault, _ = stage(sim, "configured", "all")
     assert candidates(fault) == [("wild", marked(SCRIPT, "configured"))]

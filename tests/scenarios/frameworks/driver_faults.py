@@ -106,7 +106,6 @@ def many_streams():
     for _ in range(200):
         stream = make("cuStreamCreate", NON_BLOCKING)
         context.launcher("add", stream)()
-        call("cuStreamSynchronize", stream)
         call("cuStreamDestroy_v2", stream)
     stream = make("cuStreamCreate", NON_BLOCKING)
     amid_others(context, "wild", stream)
