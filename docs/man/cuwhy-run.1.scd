@@ -41,17 +41,17 @@ Each option sets the variable beside it, which also works with plain
 *--pools*=_0_|_1_, *CUWHY_POOLS*
 	Look inside frameworks' pools, at each tensor. Default: 1.
 
-*--gpu-memory* _SIZE_, *CUWHY_GPU_MEMORY*
-	Pretend that each GPU is this small, for the whole run. Default: real.
-
 *--marks* _WHICH_, *CUWHY_MARKS*
 	How closely to follow the GPU, to name a faulty launch: *none*, *some* or *all*. Default: some.
+
+*--gpu-memory* _SIZE_, *CUWHY_GPU_MEMORY*
+	Pretend that each GPU is this small, for the whole run. Default: real.
 
 *--hang* _TIME_, *CUWHY_HANG*
 	How long GPU work may stand still unreported; 0 is for ever. Default: 5m.
 
 *--hang-exit*, *CUWHY_HANG_EXIT*
-	End a hung job once it is reported, with status 124.
+	End a hung job once it is reported, with status 124. Default: 0.
 
 *--retry*, *CUWHY_RETRY*
 	With 1, when memory is refused, free caches and try again. Default: 0.

@@ -122,7 +122,7 @@ static void prepare_reset(const struct call *call)
 
 static void destroy_stream(const struct call *call)
 {
-    streams_destroy(call_argument(call, ARGUMENT_STREAM));
+    launches_destroy_stream(call_argument(call, ARGUMENT_STREAM));
 }
 
 static void measure_pools(const struct call *call)

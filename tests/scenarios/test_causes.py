@@ -180,7 +180,7 @@ def test_on_unified_memory_the_hosts_use_is_no_neighbour(sim):
 
 
 def test_pinned_memory_that_runs_out(sim):
-    run = sim.run("pin_many", CUSIM_PINNED_MIB=256)
+    run = sim.run("pin_many", CUSIM_PINNED_MIB=257)  # the shim pins a page for marks
     run.assert_verdict("pinned-limit")
     assert "beside 256 MiB in 4 blocks" in run.err
 
