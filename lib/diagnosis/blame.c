@@ -118,7 +118,9 @@ static struct blame blame_incident(const struct suspect *item, const struct susp
                                    size_t count, enum suspect_level suspicion)
 {
     item = root_of(item, items, count);
+    /* One rank sees only its own side of these. */
     bool is_echo = item->cause == CAUSE_COLLECTIVE_TIMEOUT ||
+                   item->cause == CAUSE_COLLECTIVE_MISMATCH ||
                    (item->summary->is_collective && item->cause == CAUSE_UNDETERMINED);
     return (struct blame){BLAME_INCIDENT, .incident = item->id,
                           .suspicion = is_echo ? SUSPECT_FOLLOWER : suspicion};

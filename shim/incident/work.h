@@ -4,11 +4,12 @@
 #define SHIM_INCIDENT_WORK_H
 
 #include "core/call_row.h"
+#include "cuwhy/trace.h"
 
 /* Whether a success of this call is GPU work. */
 bool work_is_call(const struct call_row *row);
-/* This thread has just had a failure. */
-void work_await(void);
+/* This thread has just had a failure, in the code of this owner. */
+void work_await(enum cuwhy_owner owner);
 /* This thread has made a call with success. */
 void work_note_call(const struct call_row *row);
 

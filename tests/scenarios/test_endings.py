@@ -150,6 +150,11 @@ def test_a_workers_failure_is_blamed_unless_its_parent_has_its_own(sim, last, ca
     assert last_line(run).endswith(f"[{cause}]")
 
 
+def test_a_failure_that_a_worker_hands_to_its_parent_is_blamed(sim):
+    run = sim.run(SCRIPT, "start", "outgrow_in_pool", runner=True)
+    assert_ending(run, "request-too-large", "call", "allocate")
+
+
 def test_an_exceptions_words_are_read_as_explain_reads_them(sim):
     run = sim.run(SCRIPT, "start", "lack_cuda", runner=True)
     assert_ending(run, "cpu-only-build", "exception", "lack_cuda")

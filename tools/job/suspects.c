@@ -67,14 +67,31 @@ static bool was_outlived_by_parent(const struct process *worker, const struct pr
            parent->allocated_ns > 0;
 }
 
-void job_mark_suspects(struct member *members, size_t count)
+/* A pool's worker hands its exception to the parent, and is then stopped or exits with 0. */
+static bool has_handed_on(const struct process *worker, const struct process *parent)
 {
-    find_parents(members, count);
-    for (struct member *at = members; at < members + count; at++) {
-        const struct process *process = at->process;
+    const struct incident *root = worker->root;
+    if (!root || !parent->exception || parent->blame.kind != BLAME_END)
+        return false;
+    struct exception_chain chain =
+        exception_read_chain(parent->exception->chain, parent->exception->chain_count);
+    return exception_came_from(&chain, &root->failure, false,
+                               root->worked_ns > root->tally.last_ns);
+}
+
+void job_mark_suspects(struct run *run, struct member *members)
+{
+    find_parents(members, run->process_count);
+    for (size_t i = 0; i < run->process_count; i++) {
+        struct member *at = &members[i];
+        struct process *process = &run->processes[i];
+        bool is_tied = at->parent && has_handed_on(process, at->parent);
+        if (is_tied)
+            process->blame = (struct blame){BLAME_INCIDENT, .suspicion = SUSPECT_OWN,
+                                            .incident = (int64_t)process->root->tally.id};
         bool is_out = at->is_excused || at->is_restarted ||
                       (at->is_superseded && !KNOWN(at->rank)) ||
-                      (at->parent && was_outlived_by_parent(process, at->parent));
+                      (at->parent && !is_tied && was_outlived_by_parent(process, at->parent));
         at->suspicion = is_out ? SUSPECT_NONE : process->blame.suspicion;
         /* CUWHY_HANG_EXIT ended it. */
         if (process->watch.is_ended > 0 && at->suspicion == SUSPECT_BARE)

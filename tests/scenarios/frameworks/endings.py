@@ -101,6 +101,11 @@ def outgrow_in_worker():
     worker.join()
 
 
+def outgrow_in_pool():
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        pool.apply(outgrow)
+
+
 OTHERS = {
     "abort": os.abort,
     "exit": lambda: sys.exit(3),
