@@ -92,7 +92,10 @@ def test_an_unknown_release_runs_unharmed_and_its_verdict_says_what_was_not_seen
     run.assert_verdict("workload-too-large")
     assert "inside TensorFlow's pool, which was not observed" in run.text
     run = sim.run(WORK, "capped", library(UNKNOWN))
-    assert run.report["verdict"] is None
+    assert (run.report["verdict"]["trigger"], run.report["verdict"]["certain"]) == (
+        "exception",
+        False,
+    )
     assert "running out inside TensorFlow's pool" in run.text
 
 

@@ -57,7 +57,7 @@ static void mark_each_set(struct member *members, size_t count,
     free(sorted);
 }
 
-static struct member *list_members(const struct run *run)
+static struct member *list_members(struct run *run)
 {
     size_t count = run->process_count;
     struct member *members = allocate(count * sizeof(*members));
@@ -78,7 +78,7 @@ static struct member *list_members(const struct run *run)
     mark_each_set(members, count, by_tree, mark_excused);
     mark_each_set(members, count, by_daemon, mark_restarted);
     mark_each_set(members, count, by_tree, job_mark_superseded);
-    job_mark_suspects(members, count);
+    job_mark_suspects(run, members);
     return members;
 }
 

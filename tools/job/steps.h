@@ -21,7 +21,7 @@ struct member {
 
 /* suspects.c */
 void job_mark_superseded(struct member **tree, size_t count);
-void job_mark_suspects(struct member *members, size_t count);
+void job_mark_suspects(struct run *run, struct member *members);
 /* Whether it explains the run's end better, taking clocks at their word. `best` may be NULL. */
 bool member_is_likelier(const struct member *member, const struct member *best);
 

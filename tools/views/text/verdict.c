@@ -172,7 +172,10 @@ void render_verdict_facts(struct page *page, const struct run *run, const struct
         return show_failed_call(page, run, finding);
     printout_detail(&page->printout, "", &finding->verdict);
     job_print_first(page, &run->job);
-    if (finding->verdict.trigger == TRIGGER_EXIT && !run->verdict.end.end.is_commands)
+    /* Memory that ran out with no incident did so where the shim can't see. */
+    bool is_unseen = finding->verdict.trigger == TRIGGER_EXIT ||
+                     cause_has(finding->verdict.cause, TRAIT_OWN_MEMORY | TRAIT_NEIGHBOURS);
+    if (is_unseen && !run->verdict.end.end.is_commands)
         show_last_state(page, run->verdict.process);
     if (cause_whose(finding->verdict.cause)[0])
         printout_line(&page->printout, "whose", "the %s's", cause_whose(finding->verdict.cause));
