@@ -70,7 +70,8 @@ def test_a_bad_variable_stops_the_command_but_never_the_program(sim):
 )
 def test_run_ends_as_its_command_did_and_leaves_nothing_without_cuda(sim, words, status):
     assert run(sim, "--", *words).returncode == status
-    assert list(sim.folder.iterdir()) == []
+    # The listener for Xids has opened the simulated NVML, which keeps its state here.
+    assert {path.name for path in sim.folder.iterdir()} <= {"cards"}
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])
