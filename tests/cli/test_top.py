@@ -3,10 +3,12 @@
 import os
 import re
 import signal
+import subprocess
 import time
 import unicodedata
 
 import pytest
+from cluster import wait_until
 from crafted import ACTIVATIONS, OTHER, WEIGHTS
 from harness import GIB, MIB, clean_environment, cuwhy
 from imitation import marked_line
@@ -110,7 +112,7 @@ def test_a_refusal_that_a_job_runs_on_from_is_an_incident_and_no_verdict(tmp_pat
     trace.allocate(79 * GIB, trace.stack())
     trace.refusal(trace.stack(("/w/a.py", "f", 7)), 79 * GIB)
     text = top(trace.save_in(tmp_path), COLUMNS="200")
-    assert "in rank 3 at a.py:7 in f" in row(text, "  incident ")
+    assert "in rank 3: a.py:7 in f" in row(text, "  incident ")
     assert "verdict" not in text
 
 
@@ -126,7 +128,23 @@ def test_each_rank_says_what_it_is_doing(tmp_path):
     now = [row(text, f" {100 + rank}  ") for rank in range(4)]
     assert [f"train.py:{rank} in step" in now[rank] for rank in range(4)] == [True] * 4
     assert ["20 s" in each for each in now] == [False, True, True, True]
+    assert [each.endswith(", running") for each in now] == [False, True, True, True]
     assert ["hung" in each for each in now] == [False, False, False, True]
+
+
+def test_a_hang_under_the_shim_is_shown_and_counted_while_it_lasts(sim, tmp_path):
+    env = sim.environment(tmp_path, {"CUWHY_HANG": "1s", "CUWHY_LOG": "none"})
+    with subprocess.Popen(sim.command(["late_fault", "spin"]), env=env) as child:
+        try:
+            wait_until(lambda: "(1 hung)" in cuwhy("top", tmp_path).stdout, "the hang")
+            text = top(tmp_path, COLUMNS="200")
+            metrics = cuwhy("export", "--format", "prometheus", tmp_path).stdout
+        finally:
+            child.kill()
+    assert "[kernel-hang]" in row(text, "  verdict ")
+    assert f" {child.pid} " in row(text, "hung, in one kernel for ")
+    assert "cuwhy_hung_processes 1\n" in metrics
+    assert 'cuwhy_verdicts{cause="kernel-hang"} 1\n' in metrics
 
 
 def save_run(folder, name, silent_s, has_exited):

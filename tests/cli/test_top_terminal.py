@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 from cluster import require, wait_until
+from crafted import record
+from crafted_ranks import STILL_AT, stalled_grid
 from harness import CUWHY, GIB
 from live_jobs import LiveTrace
 from terminal import terminal_with
@@ -61,6 +63,18 @@ def test_it_scrolls_sorts_opens_a_rank_and_follows_the_window(tmp_path):
                 terminal.wait_for(re.compile(rf"(?s)^{clock}.*{foot}").search)
 
 
+@pytest.mark.parametrize("seconds", [4, 300])
+def test_the_rank_that_all_wait_for_is_among_the_few_shown(tmp_path, seconds):
+    ending = record(26, {1: STILL_AT + seconds * 10**9, 2: int(signal.SIGTERM)})
+    for path in stalled_grid(tmp_path, 64, 37, seconds=seconds).iterdir():
+        path.write_bytes(path.read_bytes().replace(ending, b""))
+    with terminal_with([CUWHY, "top", tmp_path], 120, 40) as terminal:
+        screen = terminal.wait_for("q quit")
+    assert re.search(r"^ +37 node4 .* no GPU work for .*: train.py:31", screen, re.M)
+    assert re.search(r"^ +0 node0 .* in all-reduce [\d,]+ for ", screen, re.M)
+    assert ("[rank-stalled]" in screen) == (seconds == 300)
+
+
 def test_it_follows_traces_that_come_grow_are_replaced_and_go(tmp_path):
     folder = tmp_path / "cuwhy-traces"
     with terminal_with([CUWHY, "top"], cwd=tmp_path) as terminal:
@@ -75,20 +89,18 @@ def test_it_follows_traces_that_come_grow_are_replaced_and_go(tmp_path):
         with path.open("r+b") as file:
             file.seek(-16, os.SEEK_END)
             file.write(bytes(16) + trace.parts[-1])
-        terminal.wait_for("77: 3 GiB")
-
-        trace.allocate(4 * GIB)
-        trace.save(folder / "new").rename(path)
-        other = LiveTrace(88, run="other", command="second")
-        other_path = other.save_in(folder)
-        terminal.wait_for(lambda screen: "77: 7 GiB" in screen and "2 jobs running" in screen)
+        other = LiveTrace(88, run="other", command="second").save_in(folder)
+        terminal.wait_for(lambda screen: "77: 3 GiB" in screen and "2 jobs running" in screen)
 
         terminal.press("Enter")
         terminal.wait_for("pid 88 on")
+        trace.allocate(4 * GIB)
         trace.exit(3)
         trace.save(folder / "new").rename(path)
-        other_path.unlink()
-        assert "exited with status 3" in terminal.wait_for("no job running, 1 ended")
+        other.unlink()
+        screen = terminal.wait_for("no job running, 1 ended")
+        assert "exited with status 3" in screen
+        assert "7 GiB at its peak" in screen
 
 
 def test_it_follows_a_program_through_its_checkpoints(sim, tmp_path):

@@ -48,10 +48,10 @@ def capture(folder):
     sim.env["CUSIM_DEVICES"] = ",".join(["24576"] * RANKS)
     with ExitStack() as stack:
         for rank in range(RANKS):
-            arguments = ["--layers", 48] + ["--leak", 8] * (rank == 2)
+            arguments = ["--layers", 48, "--pause", 0.02] + ["--leak", 4] * (rank == 2)
             stack.enter_context(training(sim, folder, *arguments, **rank_variables(rank, RANKS)))
         time.sleep(RUN_S)
-        terminal = stack.enter_context(terminal_with([CUWHY, "top", folder], height=27))
+        terminal = stack.enter_context(terminal_with([CUWHY, "top", folder], height=26))
         terminal.wait_for("BY LINE")
         return terminal.tmux("capture-pane", "-p", "-e", "-N")
 

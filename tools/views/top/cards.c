@@ -70,7 +70,8 @@ static void draw_card(struct sheet *sheet, const struct card *card, bool names_h
 static bool is_among_fullest(const struct live *live, const struct card *card)
 {
     size_t fuller = 0;
-    for (const struct card *at = live->cards; at < live->cards + live->card_count; at++)
+    const struct card *end = live->cards + live->card_count;
+    for (const struct card *at = live->cards; at < end && fuller < CARDS_SHOWN; at++)
         fuller += share_of(at) > share_of(card) || (share_of(at) == share_of(card) && at < card);
     return fuller < CARDS_SHOWN;
 }

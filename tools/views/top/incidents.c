@@ -81,11 +81,10 @@ static void draw_entry(struct sheet *sheet, const struct live *live, const struc
         TEXT_APPEND(when.text, " in rank %" PRId64, entry->process->rank);
     char line[FRAME_TEXT_BYTES];
     if (stack_line_text(process, finding->evidence.site.stack, line))
-        TEXT_APPEND(when.text, " at %s", line);
+        TEXT_APPEND(when.text, ": %s", line);
     top_label(sheet, STYLE_FAINT, "incident");
-    sheet_put(sheet, outcome == OUTCOME_FAILED ? STYLE_WARNING : STYLE_PLAIN, "%s, %s",
-              cause_id(entry->latest->cause), outcome_name(outcome));
-    sheet_put(sheet, STYLE_PLAIN, " %s", when.text);
+    sheet_wrap(sheet, outcome == OUTCOME_FAILED ? STYLE_WARNING : STYLE_PLAIN, "%s, %s %s",
+               cause_id(entry->latest->cause), outcome_name(outcome), when.text);
     if (!with_fix)
         return;
     top_label(sheet, STYLE_FAINT, "");

@@ -37,15 +37,41 @@ static int64_t bytes_of(const struct process *process)
     return bytes;
 }
 
+/* Where not all are shown, the last of these come first. */
 enum {
     URGENCY_FINISHED,
     URGENCY_USUAL,
-    URGENCY_TROUBLED,
+    URGENCY_WAITING, /* for a rank that is one of the next two, as a rule */
+    URGENCY_AWAITED,
+    URGENCY_FAILED,
     URGENCY_BLAMED
 };
 
-static struct entry entry_of(const struct live *live, const struct live_run *run,
-                             const struct live_process *process, enum top_order order)
+static bool has_standstill(const struct live_run *run)
+{
+    for (const struct live_process *at = run->processes;
+         at < run->processes + run->run.process_count; at++) {
+        if (at->is_running && watch_is_standstill(at->process->watch.state))
+            return true;
+    }
+    return false;
+}
+
+static int urgency_of(const struct live_run *run, const struct live_process *process,
+                      bool others_wait)
+{
+    int64_t state = process->process->watch.state;
+    if (process->process == run->run.verdict.process)
+        return URGENCY_BLAMED;
+    if (!process->is_running)
+        return process->fate == FATE_FINISHED ? URGENCY_FINISHED : URGENCY_FAILED;
+    if (state == WATCH_IN_COLLECTIVE)
+        return URGENCY_WAITING;
+    return others_wait && state > WATCH_WORKING ? URGENCY_AWAITED : URGENCY_USUAL;
+}
+
+static struct entry entry_of(const struct live *live, const struct live_process *process,
+                             enum top_order order)
 {
     struct entry entry = {.live = process,
                           .device = top_main_device(process->process),
@@ -55,12 +81,6 @@ static struct entry entry_of(const struct live *live, const struct live_run *run
         entry.key = (double)entry.bytes;
     else if (order == ORDER_BY_GROWTH && process->is_running)
         entry.key = top_main_trend(process->process, entry.device).bytes_per_second;
-    if (process->process == run->run.verdict.process)
-        entry.urgency = URGENCY_BLAMED;
-    else if (entry.doing.style == STYLE_BAD || entry.doing.style == STYLE_WARNING)
-        entry.urgency = URGENCY_TROUBLED;
-    else
-        entry.urgency = process->is_running ? URGENCY_USUAL : URGENCY_FINISHED;
     return entry;
 }
 
@@ -131,7 +151,7 @@ static void draw_entry(struct sheet *sheet, struct columns columns, const struct
                 entry->live->is_running ? BYTES(entry->bytes) : "-");
     top_draw_trend(sheet, CHART_WIDTH, top_main_trend(process, entry->device));
     /* Other rows are cut, so that they keep their places while the words change. */
-    if (entry->urgency == URGENCY_BLAMED || entry->doing.style == STYLE_BAD)
+    if (entry->urgency == URGENCY_BLAMED || !entry->live->is_running)
         sheet_wrap(sheet, entry->doing.style, "%s", entry->doing.words.text);
     else
         sheet_put(sheet, entry->doing.style, "%s", entry->doing.words.text);
@@ -143,8 +163,11 @@ void top_draw_processes(struct sheet *sheet, const struct live *live, const stru
     size_t count = run->run.process_count;
     size_t limit = choices.shows_all ? count : PROCESSES_SHOWN;
     struct entry *entries = allocate(count * sizeof(*entries));
-    for (size_t i = 0; i < count; i++)
-        entries[i] = entry_of(live, run, &run->processes[i], choices.order);
+    bool others_wait = has_standstill(run);
+    for (size_t i = 0; i < count; i++) {
+        entries[i] = entry_of(live, &run->processes[i], choices.order);
+        entries[i].urgency = urgency_of(run, &run->processes[i], others_wait);
+    }
     qsort(entries, count, sizeof(*entries), by_key_and_rank);
     choose_shown(entries, count, limit);
 

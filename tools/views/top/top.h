@@ -47,7 +47,8 @@ struct doing {
     enum style style;
 };
 struct doing top_doing(const struct live *live, const struct live_process *process);
-/* "train.py:41 in step, blocked in read" */
+/* "train.py:41 in step, blocked in read". While work goes on, the line alone: a system call that
+ * one sample happened to meet would look like a stall. */
 struct line top_thread_words(const struct process *process, const struct thread_place *thread);
 
 /* memory.c */
