@@ -36,6 +36,7 @@ AS_BEFORE(dlsym);
 AS_BEFORE(glob);
 AS_BEFORE(pthread_attr_setstacksize);
 AS_BEFORE(pthread_create);
+AS_BEFORE(pthread_detach);
 AS_BEFORE(pthread_once);
 AS_BEFORE(pthread_rwlock_destroy);
 AS_BEFORE(pthread_rwlock_init);
