@@ -56,21 +56,6 @@ void lock_acquire(void)
     take();
 }
 
-ALWAYS_INLINE bool lock_try(void)
-{
-    lock_held_here = true;
-    if (__builtin_expect(atomic_exchange(&is_held, 1), 0))
-        return lock_held_here = false;
-    return true;
-}
-
-ALWAYS_INLINE void lock_end_try(void)
-{
-    give();
-    atomic_signal_fence(memory_order_seq_cst);
-    lock_held_here = false;
-}
-
 void lock_release(void)
 {
     if (__builtin_expect(work_at_release != NULL, false)) {
@@ -78,7 +63,9 @@ void lock_release(void)
         work_at_release = NULL;
         work();
     }
-    lock_end_try();
+    give();
+    atomic_signal_fence(memory_order_seq_cst);
+    lock_held_here = false;
 }
 
 void lock_call_at_release(void (*work)(void))

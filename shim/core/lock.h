@@ -17,9 +17,6 @@ static inline bool lock_is_held_here(void)
     return lock_held_here;
 }
 void lock_release(void);
-/* For a few stores, on a thread that doesn't hold it. These never wait, and leave errno alone. */
-bool lock_try(void);
-void lock_end_try(void);
 /* The holder's lock_release() calls `work` first, once. */
 void lock_call_at_release(void (*work)(void));
 /* For such work, around what may block. Other threads get the lock meanwhile, but to a signal

@@ -3,19 +3,75 @@
 #include "base/text.h"
 #include "ledger/tensors.h"
 
-#define QUEUE_LIMIT 128
+#include <stdatomic.h>
+
+/* What a busy training loop makes in about 50 ms. If it fills, the program's thread empties it. */
+#define QUEUE_SLOTS 4096
+#define TAKEN_AT_ONCE 32
+/* The watcher's core has read the slots last, so they are fetched this far ahead. */
+#define PREFETCHED_SLOTS 2
 /* A few such can fill a card, and the GPU's work on one takes far longer than ours. */
 #define URGENT_BYTES (64 * MIB)
+#define FREED (-1)
 
+#if defined(__x86_64__)
+/* Without -mprfchw, the builtin fetches only for reading. Older processors ignore this. */
+#define PREFETCH_FOR_WRITING(at) __asm__ volatile("prefetchw %0" : : "m"(*(at)))
+#else
+#define PREFETCH_FOR_WRITING(at) __builtin_prefetch(at, 1)
+#endif
+
+/* The counts only grow, and wrap. */
 static struct {
-    uint32_t count;
-    uint32_t limit; /* 0 while a refusal may be waiting for the tensor that ends it */
+    atomic_bool is_appending;
+    atomic_uint appended;
+    atomic_uint limit; /* of `appended`; no more than that while a refusal awaits its end */
 } queue OFTEN_READ;
-static bool is_closed;
+static uint32_t taken;
+static bool is_taking;
+static bool is_open;
+static bool is_closed_for_good;
 static struct queued {
-    _Alignas(64) struct tensor_event event; /* with negative bytes for a free */
+    _Alignas(64) struct tensor_event event;
     struct tensor_origin origin;
-} entries[QUEUE_LIMIT];
+} entries[QUEUE_SLOTS];
+
+/* Member by member: a copy of the whole would wait for the caller's stores to its own. */
+static inline void fill(struct queued *entry, const struct tensor_event *event,
+                        const struct tensor_origin *origin)
+{
+    entry->event.address = event->address;
+    entry->event.bytes = origin ? event->bytes : FREED;
+    entry->event.allocated_bytes = event->allocated_bytes;
+    entry->event.reserved_bytes = event->reserved_bytes;
+    entry->event.device = event->device;
+    entry->event.owner = event->owner;
+    entry->event.tells_refusals = event->tells_refusals;
+    if (!origin)
+        return;
+    entry->origin.stack = origin->stack;
+    entry->origin.is_backward_pass = origin->is_backward_pass;
+    entry->origin.is_new_call = origin->is_new_call;
+    entry->origin.model = origin->model;
+    entry->origin.module = origin->module;
+}
+
+ALWAYS_INLINE bool tensor_queue_try(const struct tensor_event *event,
+                                    const struct tensor_origin *origin)
+{
+    if (__builtin_expect(event->bytes >= URGENT_BYTES || atomic_exchange(&queue.is_appending, true),
+                         0))
+        return false;
+    uint32_t count = atomic_load_explicit(&queue.appended, memory_order_relaxed);
+    bool has_room = (int32_t)(atomic_load_explicit(&queue.limit, memory_order_acquire) - count) > 0;
+    if (__builtin_expect(has_room, 1)) {
+        fill(&entries[count % QUEUE_SLOTS], event, origin);
+        atomic_store_explicit(&queue.appended, count + 1, memory_order_release);
+    }
+    atomic_store_explicit(&queue.is_appending, false, memory_order_release);
+    PREFETCH_FOR_WRITING(&entries[(count + PREFETCHED_SLOTS) % QUEUE_SLOTS]);
+    return has_room;
+}
 
 /* Small tensors prove nothing: a program's error handling makes them on its way out. */
 static bool gets_past_refusal(const struct pool *pool, const struct queued *made)
@@ -29,7 +85,7 @@ static bool gets_past_refusal(const struct pool *pool, const struct queued *made
 static struct pool *enter(const struct queued *entry)
 {
     const struct tensor_event *event = &entry->event;
-    bool is_made = event->bytes >= 0;
+    bool is_made = event->bytes != FREED;
     struct pool *pool =
         is_made ? tensors_pool(event->owner, event->device) : tensors_remove(event->address);
     /* The framework's totals count also a tensor that we have missed. */
@@ -48,80 +104,65 @@ static struct pool *enter(const struct queued *entry)
     return is_made && gets_past_refusal(pool, entry) ? pool : NULL;
 }
 
-/* The count goes first, as the ledger's functions come back to empty the queue. */
-__attribute__((noinline)) static struct pool *enter_all(void)
+static void publish_limit(void)
 {
-    struct pool *past_refusal = NULL;
-    uint32_t count = queue.count;
-    queue.count = 0;
-    for (uint32_t i = 0; i < count; i++)
-        tensors_prefetch(entries[i].event.address,
-                         entries[i].event.bytes < 0 ? NULL : &entries[i].origin);
-    for (uint32_t i = 0; i < count; i++)
-        past_refusal = enter(&entries[i]);
-    return past_refusal;
+    atomic_store_explicit(&queue.limit, taken + (is_open ? QUEUE_SLOTS : 0), memory_order_release);
 }
 
-__attribute__((noinline)) static struct pool *enter_all_and_choose_limit(void)
+/* The ledger's functions come back to empty the queue, and must then do nothing. */
+static size_t take(uint32_t most)
 {
-    struct pool *past_refusal = enter_all();
-    bool has_refusal = false;
+    uint32_t waiting = atomic_load_explicit(&queue.appended, memory_order_acquire) - taken;
+    uint32_t count = waiting < most ? waiting : most;
+    is_taking = true;
+    for (uint32_t i = 0; i < count; i++)
+        enter(&entries[taken++ % QUEUE_SLOTS]);
+    is_taking = false;
+    return count;
+}
+
+size_t tensor_queue_take_some(void)
+{
+    size_t count = take(TAKEN_AT_ONCE);
+    /* Only at the end, as the program's thread must then fetch this line again. */
+    if (count < TAKEN_AT_ONCE)
+        publish_limit();
+    return count;
+}
+
+struct pool *tensor_queue_pass(const struct tensor_event *event, const struct tensor_origin *origin)
+{
+    struct queued entry;
+    fill(&entry, event, origin);
+    take(QUEUE_SLOTS);
+    is_taking = true;
+    struct pool *past_refusal = enter(&entry);
+    is_open = !is_closed_for_good;
     const struct pool *pool;
     for (size_t i = 0; (pool = tensors_pool_at(i)); i++)
-        has_refusal |= pool->refusal.count != 0;
-    queue.limit = has_refusal || is_closed ? 0 : QUEUE_LIMIT;
+        is_open &= !pool->refusal.count;
+    is_taking = false;
+    publish_limit();
     return past_refusal;
-}
-
-static inline void append(const struct tensor_event *event, const struct tensor_origin *origin)
-{
-    struct queued *entry = &entries[queue.count++];
-    entry->event = *event;
-    if (origin)
-        entry->origin = *origin;
-    else
-        entry->event.bytes = -1;
-    /* Else the next lock would wait for that store. */
-    __builtin_prefetch(entry + 1, 1);
-}
-
-static inline bool can_wait(const struct tensor_event *event)
-{
-    return queue.count + 1 < queue.limit && event->bytes < URGENT_BYTES;
-}
-
-ALWAYS_INLINE bool tensor_queue_try(const struct tensor_event *event,
-                                    const struct tensor_origin *origin)
-{
-    if (__builtin_expect(!can_wait(event), 0))
-        return false;
-    append(event, origin);
-    return true;
-}
-
-struct pool *tensor_queue_add(const struct tensor_event *event, const struct tensor_origin *origin)
-{
-    if (tensor_queue_try(event, origin))
-        return NULL;
-    append(event, origin);
-    return enter_all_and_choose_limit();
-}
-
-void tensor_queue_close(void)
-{
-    is_closed = true;
-    tensor_queue_empty();
 }
 
 void tensor_queue_empty(void)
 {
-    if (queue.count)
-        enter_all();
-    queue.limit = 0;
+    if (is_taking)
+        return;
+    take(QUEUE_SLOTS);
+    is_open = false;
+    publish_limit();
+}
+
+void tensor_queue_close(void)
+{
+    is_closed_for_good = true;
+    tensor_queue_empty();
 }
 
 void tensor_queue_reset_in_child(void)
 {
-    queue.count = queue.limit = 0;
-    is_closed = false;
+    queue.appended = queue.limit = taken = 0;
+    queue.is_appending = is_taking = is_open = is_closed_for_good = false;
 }

@@ -1,7 +1,6 @@
-/* Tensors that are made or freed wait here, and enter the ledger many at a time. Between two of
- * them a framework runs enough code to push ours out of the processor's caches, and one by one they
- * would each pay for that. Whoever asks the ledger for a pool empties the queue first, so nobody
- * sees it lag. Callers hold the shim's lock. */
+/* Tensors that are made or freed wait here, and the watcher enters them into the ledger. So the
+ * program's thread pays for a few stores, and not for fetching the ledger back into its caches.
+ * Whoever asks the ledger for a pool empties the queue first, so nobody sees it lag. */
 #ifndef SHIM_LEDGER_TENSOR_QUEUE_H
 #define SHIM_LEDGER_TENSOR_QUEUE_H
 
@@ -20,15 +19,22 @@ struct tensor_event {
     bool tells_refusals; /* its hook will also call pool_refusal_report() */
 };
 
-/* `origin` is NULL for a free. Returns the pool if this shows that the program got past its last
- * refusal, and else NULL. */
-struct pool *tensor_queue_add(const struct tensor_event *event, const struct tensor_origin *origin);
-/* The same, unless the event cannot wait. It calls nothing. */
+/* Without the shim's lock; it calls nothing and never waits. `origin` is NULL for a free. False if
+ * the event is for tensor_queue_pass(). */
 bool tensor_queue_try(const struct tensor_event *event, const struct tensor_origin *origin);
+
+/* For all the rest, callers hold the shim's lock. */
+
+/* Enters all that waits, and then this. Returns the pool if this shows that the program got past
+ * its last refusal, and else NULL. */
+struct pool *tensor_queue_pass(const struct tensor_event *event,
+                               const struct tensor_origin *origin);
+/* Enters a few, so that the lock is soon free again, and returns how many. */
+size_t tensor_queue_take_some(void);
+/* The next event then can't wait, as the caller may be about to note a refusal. */
+void tensor_queue_empty(void);
 /* From now on no event waits. */
 void tensor_queue_close(void);
-/* The next event then goes straight through, as the caller may be about to note a refusal. */
-void tensor_queue_empty(void);
 void tensor_queue_reset_in_child(void);
 
 #endif

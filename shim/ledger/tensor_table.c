@@ -28,12 +28,6 @@ static struct tensor *probe(const struct table *in, uint64_t address)
     return &in->slots[at];
 }
 
-void tensor_table_prefetch(uint64_t address)
-{
-    if (table.slots)
-        __builtin_prefetch(&table.slots[home_of(&table, address)], 1);
-}
-
 struct tensor *tensor_table_find(uint64_t address)
 {
     struct tensor *slot = table.count ? probe(&table, address) : NULL;

@@ -17,7 +17,6 @@ struct tensor {
     uint64_t pool : 8;
 };
 
-void tensor_table_prefetch(uint64_t address);
 /* A pointer into the table lasts until the next change. */
 struct tensor *tensor_table_find(uint64_t address);
 /* The address must be absent. False without memory. */

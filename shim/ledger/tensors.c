@@ -127,16 +127,6 @@ __attribute__((always_inline)) static inline void count(struct pool *pool,
     pool->has_changed = true;
 }
 
-void tensors_prefetch(uint64_t address, const struct tensor_origin *origin)
-{
-    tensor_table_prefetch(address);
-    if (!origin || !pools->sites)
-        return;
-    const struct tensor_site *site = &pools->sites[site_index(origin->stack, SITE_PLAIN)];
-    __builtin_prefetch(&site->now, 1);
-    __builtin_prefetch(&site->peak_serial, 1);
-}
-
 void tensors_add(struct pool *pool, uint64_t address, int64_t bytes,
                  const struct tensor_origin *origin)
 {

@@ -135,9 +135,6 @@ struct pool *tensors_pool(enum cuwhy_owner owner, int64_t device);
 struct pool *tensors_pool_at(size_t index);
 size_t tensors_pool_index(const struct pool *pool);
 
-/* Starts to fetch what adding it to the first pool will read; with no origin, what removing will.
- */
-void tensors_prefetch(uint64_t address, const struct tensor_origin *origin);
 /* One that has the same address was freed unseen, and goes. */
 void tensors_add(struct pool *pool, uint64_t address, int64_t bytes,
                  const struct tensor_origin *origin);

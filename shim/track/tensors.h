@@ -15,6 +15,8 @@ void tensors_expect_pythons_end(void);
 struct pool *tensor_made(const struct tensor_event *event);
 /* It needs the address, and with known totals the owner and the device. */
 void tensor_freed(const struct tensor_event *event);
+/* The watcher's sleep, from which it wakes to enter the events that wait. */
+void tensors_follow_for(int64_t duration_ns);
 /* Notes a request that the pool could not serve, and returns its stack, or 0. */
 uint32_t tensor_refused_stack(enum cuwhy_owner owner, int64_t device, uintptr_t caller);
 

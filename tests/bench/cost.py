@@ -1,6 +1,7 @@
 """The shim's cost with the default settings, as ratios to the same work without it."""
 
 import argparse
+import contextlib
 import os
 import sys
 import tempfile
@@ -126,6 +127,16 @@ def step_team(machine, size, shim, *words, work="resnet", under=(), **variables)
     return [Worker(machine, ["env", *under, *script], shim, **variables) for _ in range(size)]
 
 
+@contextlib.contextmanager
+def watchers_share(worker, when):
+    tasks = Path(f"/proc/{worker.child.pid}/task").iterdir()
+    (stat,) = [task / "schedstat" for task in tasks if (task / "comm").read_text() == "cuwhy\n"]
+    used_ns, started_ns = int(stat.read_text().split()[0]), time.perf_counter_ns()
+    yield
+    share = (int(stat.read_text().split()[0]) - used_ns) / (time.perf_counter_ns() - started_ns)
+    print(f"the watcher takes {share:.3%} of a core {when}")
+
+
 def settings(machine):
     """One process is timed under each setting in turn, and so against itself."""
     rows = {
@@ -137,7 +148,11 @@ def settings(machine):
     choices = sorted({choice for pair in rows.values() for choice in pair})
     orders = ["1 CUWHY_" + choice.replace(" ", " CUWHY_") for choice in choices]
     with at_work({"shim": step_team(machine, 1, True)}) as teams:
-        answers = switch_in_turns(*teams["shim"], orders, 1500, CORES[-1:])
+        (worker,) = teams["shim"]
+        with watchers_share(worker, "meanwhile"):
+            answers = switch_in_turns(worker, orders, 1500, CORES[-1:])
+        with watchers_share(worker, "while the process is idle"):
+            time.sleep(3)
     for row, pair in rows.items():
         show(f"ResNet-18 step, {row}", *(answers[choices.index(choice)] for choice in pair))
 

@@ -6,6 +6,7 @@ import os
 import random
 import statistics
 import subprocess
+from pathlib import Path
 
 RESAMPLINGS = 2000
 RUNS = 20
@@ -34,9 +35,11 @@ class Worker:
         return line
 
     def pin(self, cores):
+        """The shim's watcher stays free, as it is on any machine with a core to spare."""
         for thread in os.listdir(f"/proc/{self.child.pid}/task"):
-            with contextlib.suppress(ProcessLookupError):
-                os.sched_setaffinity(int(thread), cores)
+            with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+                if Path(f"/proc/{thread}/comm").read_text() != "cuwhy\n":
+                    os.sched_setaffinity(int(thread), cores)
 
     def ask(self, order):
         print(order, file=self.child.stdin, flush=True)

@@ -212,7 +212,42 @@ hash_frames(struct python_glance *glance, uintptr_t address, bool is_exposed, bo
     return depth > 0;
 }
 
-__attribute__((flatten)) bool python_glance(struct python_glance *glance)
+__attribute__((noinline)) static bool hash_any_frames(struct python_glance *glance,
+                                                      uintptr_t innermost)
+{
+    bool has_versions = glance->reader.layout->code.version;
+    return glance->reader.is_exposed || has_versions
+               ? hash_frames(glance, innermost, glance->reader.is_exposed, has_versions)
+               : hash_frames(glance, innermost, false, false);
+}
+
+/* The same for the usual case, with no branch but the loop's: between two calls, the processor
+ * forgets which frames were the interpreter's own. Those read a word of themselves instead.
+ * False if the stack is too deep. */
+static inline bool hash_frames_quickly(struct python_glance *glance, uintptr_t address)
+{
+    const struct python_layout layout = *glance->reader.layout;
+    uint64_t hash = 0;
+    size_t depth = 0;
+    for (size_t left = PYTHON_DEPTH; address && left; left--) {
+        const char *frame = (const char *)address;
+        uint64_t is_shown =
+            -(uint64_t)((uint8_t)frame[layout.frame.owner] < PYTHON_OWNER_INTERPRETER);
+        uintptr_t code = python_word(frame, layout.frame.code) & ~(uintptr_t)PYTHON_POINTER_TAGS;
+        uintptr_t version = address + ((code + layout.code.version - address) & is_shown);
+        uint64_t place = (uint64_t)python_int((const char *)version, 0) << 32 |
+                         (uint32_t)python_int(frame, layout.frame.instruction);
+        hash ^= (hash ^ ((hash << 29 | hash >> 35) * HASH_FACTOR + place)) & is_shown;
+        glance->frames[depth] = address;
+        depth -= is_shown;
+        address = python_word(frame, layout.frame.previous);
+    }
+    glance->hash = hash;
+    glance->depth = depth;
+    return !address;
+}
+
+__attribute__((flatten, hot)) bool python_glance(struct python_glance *glance)
 {
     const struct python_interpreter *interpreter = python_known();
     struct python_reader *reader = &glance->reader;
@@ -221,10 +256,10 @@ __attribute__((flatten)) bool python_glance(struct python_glance *glance)
         return false;
     uintptr_t innermost = innermost_frame(reader, state);
     glance->is_exact = reader->layout->code.version && !python_code_may_go(reader);
-    if (reader->is_exposed)
-        return hash_frames(glance, innermost, true, reader->layout->code.version);
-    return glance->is_exact ? hash_frames(glance, innermost, false, true)
-                            : hash_frames(glance, innermost, false, false);
+    if (__builtin_expect(glance->is_exact && !reader->is_exposed, 1) &&
+        hash_frames_quickly(glance, innermost))
+        return glance->depth > 0;
+    return hash_any_frames(glance, innermost);
 }
 
 uint16_t python_glance_line(struct python_glance *glance, size_t position)
