@@ -37,6 +37,7 @@ struct counts {
 /* The watcher's own. */
 static struct {
     bool has_begun;
+    bool is_released;
     struct watch_record record;
     struct counts counts;
     int64_t still_ns; /* since work last moved, or since a quiet process began to wait */
@@ -164,7 +165,9 @@ static bool look(void)
     const struct threads_record *threads = threads_find(is_working      ? THREAD_LINE_ONLY
                                                         : turns_overdue ? THREAD_STACK_OF_FAILURE
                                                                         : THREAD_STACK);
-    if (!is_working)
+    if (turns_overdue)
+        standstill_learn_names();
+    if (!is_working && !now.is_released)
         judge_pause(threads);
     uint64_t hash = threads_hash(threads);
     tell(hash != now.threads_hash ? threads : NULL);
@@ -206,11 +209,9 @@ bool progress_watch(int64_t elapsed_ns)
     struct counts counts = read_counts(elapsed_ns);
     if (!now.has_begun)
         begin(counts);
-    bool is_released = was_released(&now.record, now.counts, counts);
-    bool moved = has_moved(now.counts, counts) && !is_released;
+    now.is_released = was_released(&now.record, now.counts, counts);
+    bool moved = has_moved(now.counts, counts) && !now.is_released;
     now.counts = counts;
-    if (is_released)
-        now.until_look_ns = LOOK_GAP_NS + elapsed_ns;
     now.still_ns = moved ? 0 : now.still_ns + elapsed_ns;
     now.until_look_ns -= elapsed_ns;
     if (moved && now.record.state != WATCH_WORKING)

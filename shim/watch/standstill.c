@@ -1,5 +1,7 @@
 #include "watch/standstill.h"
 
+#include "base/deadline_thread.h"
+#include "base/sys.h"
 #include "base/text.h"
 #include "core/lock.h"
 #include "core/process.h"
@@ -13,6 +15,7 @@
 
 /* Without marks, many short kernels look like one that doesn't end. */
 #define UNMARKED_LIMIT 16
+#define NAMING_NS SECOND_NS
 
 /* What may hold a stream up. */
 struct holdup {
@@ -156,6 +159,31 @@ static void describe_streams(bool is_awaited, struct hang_evidence *hang)
         if (states[i] != WATCH_QUIET)
             list_launches(i, hang->state == WATCH_IN_STREAM, hang);
     }
+}
+
+static void ask_for_names(void)
+{
+    for (size_t i = 0; i < STREAM_LIMIT; i++) {
+        struct launch launch;
+        uint64_t number = 0;
+        int64_t count = min_of(holdup_of(i, true).count, UNFINISHED_LIMIT);
+        for (; count > 0 && launches_next_unfinished(i, &number, &launch); count--) {
+            struct line name;
+            kernels_name_launch(&launch, true, name.text, sizeof(name.text));
+            if (launch.kind == LAUNCH_KERNEL && name.text[0])
+                kernels_name(launch.subject, name.text);
+        }
+    }
+}
+
+/* A thread that waits for the GPU may hold a lock of the driver's, so another thread asks. */
+void standstill_learn_names(void)
+{
+    static struct deadline_thread worker = {.work = ask_for_names};
+    int64_t deadline_ns = sys_now_ns() + NAMING_NS;
+    if (deadline_thread_claim(&worker, deadline_ns) &&
+        deadline_thread_run(&worker, deadline_ns) != WORK_LATE)
+        deadline_thread_release(&worker);
 }
 
 void standstill_describe(const struct threads_record *threads, struct hang_evidence *hang)

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
+from harmless import IS_LONG
 from harness import BUILD, CUWHY, SHIM, TIMEOUT_S, Run, cuwhy
 from staged import marked, place
 
@@ -18,6 +19,7 @@ PYTHONS = os.environ.get("PYTHONS", "").split() or [sys.executable]
 HANG_S = 0.16
 TOLD, TAKEN_BACK = "cuwhy: the job hangs: ", "cuwhy: that was no hang"
 STATUS_OF_HANG = 124
+slow = pytest.mark.skipif(not IS_LONG, reason="it waits for seconds: make test-long runs it")
 
 
 def line(mark):
@@ -105,12 +107,12 @@ def test_a_spinning_kernel_is_named_with_its_line(job, runner):
     verdict = run.report["verdict"]
     assert (verdict["trigger"], verdict["certain"]) == ("hang", True)
     assert place(verdict["line"]) == line("kernel")
-    words = rf"kernel \S*spin\S*, launched at {line('kernel')} in kernel,"
+    words = rf"kernel spin, launched at {line('kernel')} in kernel,"
     assert re.match(words, verdict["summary"]) and re.search(TOLD + words, run.err)
     assert f"waits in cuCtxSynchronize at {line('waits')} " in run.err
     progress = run.process["progress"]
     assert (progress["state"], progress["overdue"], progress["ended"]) == ("kernel", True, True)
-    assert [each["kernel"] for each in progress["unfinished"]] == ["spin(float*)"]
+    assert [each["kernel"] for each in progress["unfinished"]] == ["spin"]
     if runner:
         assert run.err.splitlines()[-1].endswith("[kernel-hang]")
 
@@ -126,9 +128,9 @@ def test_a_kernel_of_a_c_program_is_named(job):
     ("way", "marks", "cause", "words"),
     [
         ("among_others", "some", "kernel-hang", r"one of \d+ launches(?s:.*)spin"),
-        ("among_others", "all", "kernel-hang", r"hangs: kernel \S*spin"),
+        ("among_others", "all", "kernel-hang", "hangs: kernel spin"),
         ("among_others", "none", "undetermined", "for 81 launches, and no mark tells"),
-        ("behind_an_event", "all", "kernel-hang", r"hangs: kernel \S*spin"),
+        ("behind_an_event", "all", "kernel-hang", "hangs: kernel spin"),
         ("behind_an_event", "none", "undetermined", r"spin(?s:.*)cuStreamWaitEvent"),
     ],
 )
@@ -180,6 +182,7 @@ def test_a_process_that_gives_the_gpu_no_work_is_no_hang(job, way):
     assert run.process["threads"] == []
 
 
+@slow
 def test_a_kernel_that_stays_while_others_finish_is_no_hang(job):
     job.start("beside_work", CUWHY_HANG_EXIT=1, CUWHY_HANG=0.5)
     job.await_process(lambda each: each["threads"])
@@ -187,6 +190,7 @@ def test_a_kernel_that_stays_while_others_finish_is_no_hang(job):
     assert job.finish().err == "finished\n"
 
 
+@slow
 def test_the_time_that_a_process_is_suspended_does_not_count(job):
     began = time.monotonic()
     child = job.start("kernel", runner=False, CUWHY_HANG=0.4)
@@ -237,6 +241,7 @@ def test_a_process_that_waits_for_a_worker_has_that_workers_line(job, method, py
 
 
 @pytest.mark.parametrize("runner", [True, False], ids=["run", "preload"])
+@slow
 def test_ranks_that_all_hang_tell_of_it_once_and_so_do_their_successors(job, runner):
     for attempt in (1, 2):
         job.start_ranks("kernel", runner=runner, CUWHY_HANG_EXIT=1)
@@ -262,6 +267,7 @@ def test_the_rank_that_the_others_wait_for_is_named_while_they_do(job, way, caus
     assert place(verdict["line"]) == line(mark)
 
 
+@slow
 def test_without_a_runner_one_rank_tells_of_its_wait(job):
     job.start_ranks("late_rank", runner=False, CUWHY_HANG=0.5)
     job.await_log("for others in all-reduce 1 [collective-timeout]")
@@ -271,6 +277,38 @@ def test_without_a_runner_one_rank_tells_of_its_wait(job):
     assert run.err.count(TOLD) == run.err.count(TAKEN_BACK)
 
 
+@slow
+def test_a_rank_that_gives_up_takes_nothing_back(job):
+    job.start_ranks("gives_up", size=2, CUWHY_HANG=0.5)
+    job.await_log("[rank-stalled]")
+    (job.sim.folder / "go").touch()
+    job.children[0].wait(TIMEOUT_S)
+    job.children[1].terminate()
+    run = job.finish()
+    run.assert_verdict("rank-stalled")
+    assert place(run.report["verdict"]["line"]) == line("gives_up")
+    assert TAKEN_BACK not in run.err.partition("[rank-stalled]")[2]
+
+
+def test_the_watcher_races_with_nothing(job):
+    plain = job.sim.run(BUILD / "harmless/churn-thread", 9, 1, shim=False)
+    if plain.status != 0:
+        pytest.skip(f"the sanitizer fails here without the shim: {plain.err[:200]}")
+    variables = {
+        "LD_PRELOAD": BUILD / "harmless/thread/libcuwhy.so",
+        "TSAN_OPTIONS": "die_after_fork=0:atexit_sleep_ms=0",
+        "CUWHY_HANG": "40ms",
+    }
+    job.start(str(BUILD / "harmless/pauses-thread"), runner=False, **variables)
+    for count in (1, 2, 3):
+        job.await_log(TOLD, count)
+        (job.sim.folder / "go").touch()
+        job.await_log(TAKEN_BACK, count)
+    run = job.finish("stop")
+    assert run.status == 0 and "Sanitizer" not in run.err
+
+
+@slow
 def test_ending_a_job_ends_its_quiet_ranks_and_no_other_job(job):
     stranger = job.start("idle", CUWHY_HANG_EXIT=1, MASTER_ADDR="127.0.0.1", MASTER_PORT=29501)
     job.await_process(lambda each: each["progress"]["state"] == "quiet")
@@ -281,6 +319,7 @@ def test_ending_a_job_ends_its_quiet_ranks_and_no_other_job(job):
     assert (run.report["verdict"]["cause"], run.report["verdict"]["rank"]) == ("kernel-hang", 1)
 
 
+@slow
 def test_a_process_speaks_for_itself_if_its_runner_does_not(job):
     gone = {"CUWHY_RUN_ID": "gone", "CUWHY_RUN_PID": 1, "CUWHY_HANG": "20ms"}
     assert "[kernel-hang]" in ended(job, "kernel", runner=False, **gone).err
@@ -290,6 +329,7 @@ def test_a_hang_is_told_without_a_trace(job):
     assert "[kernel-hang]" in ended(job, "kernel", CUWHY_DIR="/proc/nowhere").err
 
 
+@slow
 def test_a_checkpoint_keeps_the_standstill(job):
     job.start("kernel", CUWHY_MAX_TRACE="64KiB", CUWHY_HANG="40ms")
     process = job.await_process(lambda each: each["folded_seconds"])
@@ -297,6 +337,7 @@ def test_a_checkpoint_keeps_the_standstill(job):
     assert place(process["threads"][0]["line"]) == line("waits")
 
 
+@slow
 def test_the_host_is_sampled_while_the_program_makes_no_call(job):
     def sampled_spans(process):
         spans = process["devices"][0]["timeline"]["resident_bytes"]

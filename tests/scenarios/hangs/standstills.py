@@ -134,7 +134,7 @@ def one_rank_spins():
     kernel() if RANK == 1 else await_go()
 
 
-def all_reduce(is_late):
+def all_reduce(is_late, wait=lambda nccl, world: None):
     class UniqueId(ctypes.Structure):
         _fields_ = [("bytes", ctypes.c_ubyte * 128)]
 
@@ -154,11 +154,24 @@ def all_reduce(is_late):
     if RANK == 1:
         is_late()
     nccl.ncclAllReduce(None, None, c_size_t(8), 7, 0, world, None)
+    wait(nccl, world)
     cuda.cuCtxSynchronize()
 
 
 def late_rank():
     all_reduce(await_go)
+
+
+def gives_up():
+    """As PyTorch does at its timeout, and then it takes a while to end."""
+
+    def abort(nccl, world):
+        await_go()
+        nccl.ncclCommAbort(world)
+        time.sleep(0.4)
+        sys.exit(1)
+
+    all_reduce(lambda: time.sleep(600), abort)  # gives_up
 
 
 def rank_in_kernel():

@@ -2,7 +2,7 @@
 #include "views/json/threads.h"
 
 #include "base/text.h"
-#include "model/symbols.h"
+#include "cuda/kernel_names.h"
 #include "model/threads.h"
 #include "views/json/memory.h"
 
@@ -10,9 +10,8 @@
 
 static json_t *launch_json(const struct process *process, struct unfinished_launch launch)
 {
-    symbols_demangle(launch.name, sizeof(launch.name));
     return JSON_OBJECT(
-        "kernel", json_text(launch.is_kernel > 0 ? launch.name : ""),
+        "kernel", json_text(launch.is_kernel > 0 ? kernel_name_of(launch.name).text : ""),
         "call", json_text(launch.is_kernel > 0 ? "" : launch.name),
         "line", json_site_line(process, &launch.site));
 }

@@ -1,8 +1,8 @@
 /* What a process was doing when its GPU work paused, and where each of its threads was. */
 #include "views/text/report.h"
 
+#include "cuda/kernel_names.h"
 #include "model/named_stack.h"
-#include "model/symbols.h"
 #include "model/threads.h"
 
 #include <inttypes.h>
@@ -15,9 +15,9 @@ static void show_launch(struct page *page, const struct process *process, const 
     char where[FRAME_TEXT_BYTES];
     if (!stack_line_text(process, launch.site.stack, where))
         TEXT_COPY(where, launch.site.where);
-    symbols_demangle(launch.name, sizeof(launch.name));
-    printout_line(&page->printout, label, "%.*s%s%s", SYMBOL_LENGTH_SHOWN,
-                  launch.name[0] ? launch.name : "a kernel without a known name",
+    printout_line(&page->printout, label, "%s%s%s",
+                  launch.name[0] ? kernel_name_of(launch.name).text
+                                 : "a kernel without a known name",
                   where[0] ? ", launched at " : "", where);
     page_flush(page);
 }
