@@ -6,9 +6,9 @@
 #include "stacks/python/other_threads.h"
 
 /* The result lasts until the next call. Its `all_count` is UNKNOWN without /proc. */
-const struct threads_record *threads_find(enum thread_detail detail);
+const struct threads_record *threads_find(enum thread_detail wanted);
 /* Equal for two records whose threads that matter are at the same places. */
-uint64_t threads_hash(const struct threads_record *record);
+uint64_t threads_hash(const struct threads_record *of);
 void threads_reset_in_child(void);
 
 #endif

@@ -9,6 +9,7 @@
 #include "trace/writer.h"
 #include "track/collectives.h"
 #include "track/sampler.h"
+#include "track/tensors.h"
 #include "watch/alarm.h"
 #include "watch/progress.h"
 #include "watch/signals.h"
@@ -81,7 +82,7 @@ static void *watch(void *unused)
     alarm_find_claim();
     int64_t before_ns = sys_now_ns();
     for (bool goes_on = true; goes_on && !process_is_exiting();) {
-        sys_sleep_ns(period_ns());
+        tensors_follow_for(period_ns());
         int64_t now_ns = sys_now_ns();
         signals_take_overdue();
         watch_memory();

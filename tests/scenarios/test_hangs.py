@@ -265,6 +265,7 @@ def test_the_rank_that_the_others_wait_for_is_named_while_they_do(job, way, caus
     verdict = run.report["verdict"]
     assert (told, verdict["cause"], verdict["rank"]) == (cause, cause, 1)
     assert place(verdict["line"]) == line(mark)
+    assert re.findall(r"\[([a-z-]+)\]$", run.err, re.M) == [cause] * 2
 
 
 @slow

@@ -28,6 +28,7 @@ static const struct settings *settings;
 static const char *run_id;
 static char request[PATH_MAX];
 static atomic_int stage;
+static atomic_bool was_asked;
 
 static void print_verdict(const struct run *run)
 {
@@ -82,6 +83,7 @@ static void *watch(void *unused)
                 return unused;
             judge_in_child();
             is_asked = access(request, F_OK) == 0;
+            was_asked = true;
             atomic_compare_exchange_strong(&stage, &(int){STAGE_JUDGING}, STAGE_WAITING);
             sys_wake(&stage, 1);
         }
@@ -110,4 +112,18 @@ void hang_watch_end(void)
     while (!atomic_compare_exchange_strong(&stage, &(int){STAGE_WAITING}, STAGE_ENDED) &&
            sys_wait_while(&stage, STAGE_JUDGING, deadline_ns))
         continue;
+}
+
+bool hang_watch_was_asked(void)
+{
+    return was_asked;
+}
+
+bool hang_watch_covers(const struct run *run)
+{
+    for (size_t i = 0; run && !run->verdict.incident && i < run->process_count; i++) {
+        if (run->processes[i].watch.is_overdue > 0 || run->processes[i].watch.is_ended > 0)
+            return true;
+    }
+    return false;
 }
