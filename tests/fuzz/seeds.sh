@@ -44,6 +44,8 @@ time.sleep(0.6)
 train.$way()"
 done
 
+traced "$seeds" CUWHY_HANG=80ms CUWHY_HANG_EXIT=1 late_fault spin
+
 rank=0
 for scenario in creates own_pool request_too_large; do
     traced "$seeds/job" CUWHY_RUN_ID=job TORCHELASTIC_RUN_ID=job WORLD_SIZE=4 RANK=$rank \

@@ -5,7 +5,8 @@
 #include "diagnosis/whereabouts.h"
 #include "model/process.h"
 
-/* NULL if the trace has none, or work has gone on since. It lasts until the next call. */
+/* NULL if the trace has none, or work has gone on since, or the process has worked until its exit.
+ * While it works, the record is only a recent sample. It lasts until the next call. */
 const struct threads_record *process_threads(const struct process *process);
 
 #endif

@@ -52,11 +52,12 @@ $(HARMLESS)/$1/libcuwhy.so: $(call objects,$1,$(SHIM_SOURCES) $(LIB_SOURCES))
 
 $(HARMLESS)/churn-$1: tests/scenarios/churn.c $(HARMLESS_NEEDS)
 $(HARMLESS)/crowd-$1: tests/shim/harmless/crowd.c $(HARMLESS_NEEDS)
-$(HARMLESS)/churn-$1 $(HARMLESS)/crowd-$1:
+$(HARMLESS)/pauses-$1: tests/shim/harmless/pauses.c $(HARMLESS_NEEDS)
+$(HARMLESS)/churn-$1 $(HARMLESS)/crowd-$1 $(HARMLESS)/pauses-$1:
 	@mkdir -p $$(@D)
 	$$(HARMLESS_COMPILE) $(sanitize.$1) $$(HARMLESS_LINK)
 
-harmless-programs: $(addprefix $(HARMLESS)/,$1/libcuwhy.so churn-$1 crowd-$1)
+harmless-programs: $(addprefix $(HARMLESS)/,$1/libcuwhy.so churn-$1 crowd-$1 pauses-$1)
 endef
 
 $(foreach sanitizer,address thread,$(eval $(call sanitizer_rules,$(sanitizer))))
@@ -65,6 +66,7 @@ $(foreach sanitizer,address thread,$(eval $(call sanitizer_rules,$(sanitizer))))
 harmless-programs: $(HARMLESS_PROGRAMS) $(addprefix $(HARMLESS)/,constructor.so mocks.so throws damage)
 test-programs: harmless-programs
 
-test-long: all scenarios $(addprefix $(HARMLESS)/,killer marathon constructor.so mocks.so)
+test-long: all scenarios $(addprefix $(HARMLESS)/,killer marathon constructor.so mocks.so) \
+    $(addprefix $(HARMLESS)/,thread/libcuwhy.so churn-thread pauses-thread)
 	BUILD=$(BUILD) LONG_TESTS=1 $(PYTHON) -m pytest -q -rs tests/shim/test_harmless_scale.py \
-	    tests/cli/test_collectives.py $(PYTEST_FLAGS)
+	    tests/cli/test_collectives.py tests/scenarios/test_hangs.py $(PYTEST_FLAGS)

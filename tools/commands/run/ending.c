@@ -2,6 +2,7 @@
 #include "commands/run/ending.h"
 
 #include "base/sys.h"
+#include "commands/run/hang_watch.h"
 #include "commands/run/listener.h"
 #include "commands/run/stderr_end.h"
 #include "cuda/names.h"
@@ -307,8 +308,11 @@ void ending_conclude(struct ending *ending)
     runs_free(&runs);
     if (ending->wait_status != 0 && strcmp(ending->settings->log, "none") != 0) {
         /* Read again, so that this verdict is the one that a report will give. */
+        selection.only_own &= !hang_watch_was_asked();
         runs_load(&runs, &folder, 1, selection);
-        print_last_line(ending, runs.count ? runs.runs : NULL);
+        const struct run *run = runs.count ? runs.runs : NULL;
+        if (!selection.only_own || !hang_watch_covers(run))
+            print_last_line(ending, run);
         runs_free(&runs);
     }
     mark_if_untraced(ending, has_traces);
