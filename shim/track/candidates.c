@@ -4,6 +4,7 @@
 #include "core/lock.h"
 #include "cuda/asserts.h"
 #include "cuda/kernel_names.h"
+#include "diagnosis/fault.h"
 #include "format/records.h"
 #include "stacks/stacks.h"
 #include "track/kernels.h"
@@ -57,6 +58,8 @@ static int64_t keep_symbol(struct fault_evidence *fault, const char *symbol)
         if (strncmp(at, symbol, length) == 0 && at[length] == ' ')
             return at - fault->symbols;
     }
+    if (fault->candidate_count == FAULT_CANDIDATE_LIMIT)
+        return at - fault->symbols; /* that of no candidate, and no more will be added */
     size_t room = sizeof(fault->symbols) - (at - fault->symbols);
     size_t reserve =
         (FAULT_CANDIDATE_LIMIT - fault->candidate_count + 1) * sizeof(struct kernel_name);
@@ -65,30 +68,43 @@ static int64_t keep_symbol(struct fault_evidence *fault, const char *symbol)
     return at - fault->symbols;
 }
 
+/* A kernel that is launched again from the same line is the same candidate. */
+static void add(struct fault_evidence *fault, const struct fault_candidate *candidate)
+{
+    struct fault_candidate *at = fault->candidates;
+    for (; at < fault->candidates + fault->candidate_count; at++) {
+        if (at->symbol_at == candidate->symbol_at && strcmp(at->work, candidate->work) == 0 &&
+            fault_shares_line(at, candidate)) {
+            at->later_launches = UNKNOWN;
+            return;
+        }
+    }
+    if (fault->candidate_count < FAULT_CANDIDATE_LIMIT)
+        fault->candidates[fault->candidate_count++] = *candidate;
+    else
+        fault->lacks_launches = true;
+}
+
 static void consider(struct search *search, const struct launch *launch, word stream,
                      uint64_t later_launches, bool is_before_mark)
 {
     struct fault_evidence *fault = search->fault;
     if (suspicion_of(search, launch, is_before_mark) != search->wanted)
         return;
-    if (fault->candidate_count == FAULT_CANDIDATE_LIMIT) {
-        fault->lacks_launches = true;
-        return;
-    }
-    struct fault_candidate *candidate = &fault->candidates[fault->candidate_count++];
-    *candidate = (struct fault_candidate){.symbol_at = UNKNOWN,
-                                          .stream = (int64_t)stream,
-                                          .later_launches = (int64_t)later_launches,
-                                          .is_favoured = search->wanted <= SUSPICION_FAVOURED};
+    struct fault_candidate candidate = {.symbol_at = UNKNOWN,
+                                        .stream = (int64_t)stream,
+                                        .later_launches = (int64_t)later_launches,
+                                        .is_favoured = search->wanted <= SUSPICION_FAVOURED};
     if (launch->kind != LAUNCH_KERNEL)
-        TEXT_COPY(candidate->work, search->symbol);
+        TEXT_COPY(candidate.work, search->symbol);
     else if (search->symbol[0])
-        candidate->symbol_at = keep_symbol(fault, search->symbol);
-    TEXT_COPY(candidate->call, launch_call(launch)->name);
-    fields_clear(site_fields, &candidate->site);
+        candidate.symbol_at = keep_symbol(fault, search->symbol);
+    TEXT_COPY(candidate.call, launch_call(launch)->name);
+    fields_clear(site_fields, &candidate.site);
     lock_acquire();
-    stacks_describe(launch->stack, &candidate->site);
+    stacks_describe(launch->stack, &candidate.site);
     lock_release();
+    add(fault, &candidate);
 }
 
 static void search_stream(struct search *search, const struct stream *stream)

@@ -57,7 +57,8 @@ static struct context *faulted_context(void)
     return met || !faults_in_current_context() ? met : streams_current_context();
 }
 
-static void name_last_kernels(const struct stream *stream, struct fault_evidence *fault)
+TOUCHES_RING static void name_last_kernels(const struct stream *stream,
+                                           struct fault_evidence *fault)
 {
     uint64_t issued = stream->issued;
     for (uint64_t back = 0; back < RING_LAUNCHES && fault->kernel_count < LINE_LIMIT; back++) {

@@ -15,17 +15,18 @@
 #define RELAXED(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
 #define STORE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
 
-/* By default a mark follows at most this many launches. */
-#define MARK_GAP 16
-/* Further marks go where the user's line changes, before an event is recorded, which is how a
- * side stream's work ends, or before a wait. A mark takes about 2 µs, so each must be earned by
- * this much time. */
-#define LINE_MARK_NS (8 * MILLISECOND_NS)
-#define TAIL_MARK_NS (2 * MILLISECOND_NS)
+/* By default a mark follows at most this many candidates, each a kernel and a line, however often
+ * they repeat; or else this many launches. */
+#define CANDIDATE_GAP 16
+#define LAUNCH_GAP 128
+/* Further marks go before a wait; before an event is recorded, which is how a side stream's work
+ * ends; and where the user's line changes. One takes about 2 µs, and is earned by this much time.
+ */
+#define MARK_PRICE_NS (10 * MILLISECOND_NS)
 /* While the host is this far ahead it has time to spare, and only the GPU pays. */
 #define FAR_AHEAD 32
-#define FAR_AHEAD_LINE_MARK_NS MILLISECOND_NS
-#define SAVINGS_NS (256 * MILLISECOND_NS)
+#define FAR_AHEAD_PRICE_NS MILLISECOND_NS
+#define SAVINGS_NS (512 * MILLISECOND_NS)
 
 #define TICKET_STREAM_BITS 8
 
@@ -33,26 +34,37 @@ static _Atomic uint64_t unrecorded_count;
 
 /* ---- Marks */
 
+static int queue_mark(struct stream *stream, word handle, uint64_t address)
+{
+    uint64_t number = stream->issued;
+    int status = DRIVER_CALL(cuStreamWriteValue32_v2, (void *)handle, address, (uint32_t)number, 0);
+    if (status == DRIVER_MISSING)
+        status = DRIVER_CALL(cuStreamWriteValue32, (void *)handle, address, (uint32_t)number, 0);
+    if (status == 0) {
+        stream->marked = number;
+        streams_cover(stream, number);
+    } else if (!captures_active() && !status_is_sticky(status_of_driver(status))) {
+        stream->mark_address = 0;
+    }
+    return status;
+}
+
 /* A mark is queued only next to a call of this thread's on the same stream. There it orders nothing
  * that the call does not, and no other thread may have destroyed the stream or begun to capture it.
  */
 __attribute__((noinline)) static bool mark(struct stream *stream, word handle)
 {
     uint64_t address = stream->mark_address;
-    /* One at a time, or a lower number could overwrite a higher one. */
-    if (!address || process_settings()->marks == MARKS_NONE || captures_active() ||
-        atomic_exchange(&stream->is_marking, true))
+    if (!address || process_settings()->marks == MARKS_NONE || !captures_hold_off())
         return false;
     KEEP_ERRNO;
-    uint64_t number = stream->issued;
-    int status = DRIVER_CALL(cuStreamWriteValue32_v2, (void *)handle, address, (uint32_t)number, 0);
-    if (status == DRIVER_MISSING)
-        status = DRIVER_CALL(cuStreamWriteValue32, (void *)handle, address, (uint32_t)number, 0);
-    if (status == 0)
-        stream->marked = stream->covered = number;
-    else if (!captures_active() && !status_is_sticky(status_of_driver(status)))
-        stream->mark_address = 0;
-    atomic_store_explicit(&stream->is_marking, false, memory_order_release);
+    int status = DRIVER_MISSING;
+    /* One at a time, or a lower number could overwrite a higher one. */
+    if (!atomic_exchange(&stream->is_marking, true)) {
+        status = queue_mark(stream, handle, address);
+        atomic_store_explicit(&stream->is_marking, false, memory_order_release);
+    }
+    captures_let_begin();
     return status == 0;
 }
 
@@ -62,13 +74,19 @@ static uint64_t unmarked_count(const struct stream *stream)
 }
 
 /* Threads that race here may get a mark too many. */
-static bool can_afford(_Atomic int64_t *spent_until_ns, int64_t price_ns)
+static bool can_afford(const struct stream *stream, int64_t reserve_ns)
 {
+    static _Atomic int64_t spent_until_ns;
+    if (!RELAXED(stream->mark_address) || process_settings()->marks == MARKS_NONE)
+        return false;
+    bool is_far_ahead = stream->marked > streams_finished(stream) + FAR_AHEAD;
     int64_t now_ns = sys_now_ns();
-    int64_t until_ns = max_of(RELAXED(*spent_until_ns), now_ns - SAVINGS_NS) + price_ns;
-    if (until_ns <= now_ns)
-        STORE(*spent_until_ns, until_ns);
-    return until_ns <= now_ns;
+    int64_t until_ns = max_of(RELAXED(spent_until_ns), now_ns - SAVINGS_NS) +
+                       (is_far_ahead ? FAR_AHEAD_PRICE_NS : MARK_PRICE_NS);
+    if (until_ns + reserve_ns > now_ns)
+        return false;
+    STORE(spent_until_ns, until_ns);
+    return true;
 }
 
 /* A mark before such a kernel does no harm, but keeps it from starting early. */
@@ -84,14 +102,12 @@ static bool overlaps_previous(const struct launch_config *config)
 __attribute__((noinline)) static void mark_new_line(struct stream *stream, word handle,
                                                     const struct launch_config *config)
 {
-    static _Atomic int64_t spent_until_ns;
     /* After a refusal the clock is left alone until the next mark. */
     uint64_t covered = RELAXED(stream->covered) + 1;
-    if (!RELAXED(stream->mark_address) || RELAXED(stream->thrifty_at) == covered ||
-        process_settings()->marks == MARKS_NONE || overlaps_previous(config))
+    if (RELAXED(stream->thrifty_at) == covered || overlaps_previous(config))
         return;
-    bool is_far_ahead = stream->issued - streams_finished(stream) > FAR_AHEAD + MARK_GAP;
-    if (can_afford(&spent_until_ns, is_far_ahead ? FAR_AHEAD_LINE_MARK_NS : LINE_MARK_NS))
+    /* Half of the savings are kept for tails, which would stay candidates for ever. */
+    if (can_afford(stream, SAVINGS_NS / 2))
         mark(stream, handle);
     else
         STORE(stream->thrifty_at, covered);
@@ -99,10 +115,33 @@ __attribute__((noinline)) static void mark_new_line(struct stream *stream, word 
 
 __attribute__((noinline)) static void mark_tail(struct stream *stream, word handle)
 {
-    static _Atomic int64_t spent_until_ns;
-    if (RELAXED(stream->mark_address) && unmarked_count(stream) &&
-        process_settings()->marks != MARKS_NONE && can_afford(&spent_until_ns, TAIL_MARK_NS))
+    if (unmarked_count(stream) && can_afford(stream, 0))
         mark(stream, handle);
+}
+
+/* Marks if that is due before this launch, and counts it. A pair that another has pushed out of its
+ * slot counts again, which only brings the mark sooner. */
+__attribute__((always_inline)) static inline void
+mark_if_due(struct stream *stream, const struct launch_under_way *launch, uint16_t line)
+{
+    uint64_t pair = launch->subject ^ (uint64_t)line << 48;
+    size_t slot = pair * HASH_FACTOR >> (64 - PAIR_BITS);
+    uint64_t unmarked = unmarked_count(stream);
+    bool is_new_line = line != RELAXED(stream->last_line);
+    bool is_repeat =
+        RELAXED(stream->pairs_in_use) >> slot & 1 && RELAXED(stream->pairs[slot]) == pair;
+    if (is_repeat && !is_new_line && unmarked < LAUNCH_GAP)
+        return;
+    if (unmarked >= LAUNCH_GAP || (!is_repeat && RELAXED(stream->pair_count) >= CANDIDATE_GAP))
+        mark(stream, launch->handle);
+    else if (is_new_line && unmarked)
+        mark_new_line(stream, launch->handle, launch->config);
+    STORE(stream->last_line, line);
+    if (is_repeat && RELAXED(stream->pair_count))
+        return;
+    STORE(stream->pairs[slot], pair);
+    STORE(stream->pairs_in_use, RELAXED(stream->pairs_in_use) | UINT64_C(1) << slot);
+    STORE(stream->pair_count, RELAXED(stream->pair_count) + 1);
 }
 
 /* ---- Calls */
@@ -171,16 +210,10 @@ __attribute__((always_inline)) inline void launches_before(struct launch_under_w
     struct stream *stream = launch->stream = streams_find(key_of(launch->handle));
     if (!stream)
         return;
-    if (!kind_of(launch->role)) {
+    if (kind_of(launch->role))
+        mark_if_due(stream, launch, site.line);
+    else
         mark_tail(stream, launch->handle);
-    } else if (unmarked_count(stream) >= MARK_GAP) {
-        mark(stream, launch->handle);
-        STORE(stream->last_line, site.line);
-    } else if (site.line != RELAXED(stream->last_line)) {
-        if (unmarked_count(stream))
-            mark_new_line(stream, launch->handle, launch->config);
-        STORE(stream->last_line, site.line);
-    }
     launch->marked = atomic_load_explicit(&stream->marked, memory_order_acquire);
     if (may_block(launch->role)) {
         launch->issued = stream->issued;
@@ -190,7 +223,7 @@ __attribute__((always_inline)) inline void launches_before(struct launch_under_w
 
 /* A launch gets its number once it is queued, so a mark follows all that have a number, whichever
  * thread made them. */
-static inline uint64_t record(struct stream *stream, struct launch launch)
+TOUCHES_RING static inline uint64_t record(struct stream *stream, struct launch launch)
 {
     uint64_t number = atomic_fetch_add(&stream->issued, 1) + 1;
     struct launch *slot = &stream->ring[number % RING_LAUNCHES];
@@ -312,7 +345,7 @@ bool launches_progress(size_t index, struct stream_progress *progress)
     return true;
 }
 
-bool launches_next_unfinished(size_t index, uint64_t *number, struct launch *launch)
+TOUCHES_RING bool launches_next_unfinished(size_t index, uint64_t *number, struct launch *launch)
 {
     const struct stream *stream = &streams[index];
     uint64_t finished = streams_finished(stream);

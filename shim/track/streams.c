@@ -35,7 +35,7 @@ void streams_note_finished(struct stream *stream, uint64_t number)
     while (known < number && !atomic_compare_exchange_weak(&stream->synchronized, &known, number))
         continue;
     if (stream->covered < number)
-        stream->covered = number;
+        streams_cover(stream, number);
 }
 
 static struct context *find_context(word handle)
@@ -126,7 +126,8 @@ static void fill_slot(struct stream *stream, struct stream_key key, struct conte
 {
     size_t index = stream - streams;
     leave(stream);
-    stream->ring = rings[index];
+    if (!stream->ring)
+        stream->ring = rings[index];
     stream->marked = stream->issued;
     stream->name = key.handle;
     stream->context_handle = context_handle;
@@ -141,23 +142,34 @@ static void fill_slot(struct stream *stream, struct stream_key key, struct conte
     stream->context = context;
     stream->key.context = key.context;
     stream->key.thread = key.thread;
-    __atomic_store_n(&stream->key.handle, key.handle, __ATOMIC_RELEASE);
+    stream->key.handle = key.handle;
     if (index == stream_count)
         stream_count++;
+}
+
+/* False during a capture. A guess could have marks written to another context's address. */
+static bool ask_context(word stream, void **handle)
+{
+    if (!captures_hold_off())
+        return false;
+    int status = DRIVER_CALL(cuStreamGetCtx, (void *)stream, handle);
+    captures_let_begin();
+    if (status == DRIVER_MISSING && !captures_active())
+        status = DRIVER_CALL(cuCtxGetCurrent, handle);
+    return status == 0;
 }
 
 struct stream *streams_add(struct stream_key key)
 {
     void *handle = (void *)key.context;
-    if (!handle && DRIVER_CALL(cuStreamGetCtx, (void *)key.handle, &handle) != 0)
-        DRIVER_CALL(cuCtxGetCurrent, &handle);
+    bool is_known = handle || ask_context(key.handle, &handle);
     struct context *context = find_context((word)handle);
     context = context ? context : streams_current_context();
     if (!context)
         return NULL;
     lock_acquire();
     struct stream *stream = streams_find(key);
-    if (!stream && (stream = take_slot(context)))
+    if (!stream && is_known && (stream = take_slot(context)))
         fill_slot(stream, key, context, (word)handle);
     lock_release();
     if (!stream)
@@ -211,8 +223,10 @@ void streams_add_context(word handle, int device, bool is_primary)
         *context = (struct context){.handle = handle, .device = device, .is_primary = is_primary};
     lock_release();
     assert_text_listen();
-    if (context && process_settings()->marks != MARKS_NONE && !captures_active())
+    if (context && process_settings()->marks != MARKS_NONE && captures_hold_off()) {
         context->page_address = map_page(context, handle);
+        captures_let_begin();
+    }
 }
 
 void streams_stop_marks(int device)
@@ -261,8 +275,11 @@ void streams_end_await(word handle, bool has_succeeded)
         if (!stream->context || stream->context_handle != handle)
             continue;
         stream->context->is_awaited = false;
-        if (has_succeeded && stream->synchronizer == thread_serial())
-            streams_note_finished(stream, stream->synchronizing);
+        if (!has_succeeded || stream->synchronizer != thread_serial())
+            continue;
+        streams_note_finished(stream, stream->synchronizing);
+        if (handle == stream->context->handle)
+            stream->context->lacks_streams = false;
     }
     lock_release();
 }

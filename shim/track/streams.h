@@ -12,6 +12,7 @@
 enum {
     CONTEXT_LIMIT = 32,
     STREAM_LIMIT = 64,
+    PAIR_BITS = 6,
     RING_LAUNCHES = 2048, /* twice what the driver lets the host run ahead */
 };
 
@@ -57,10 +58,14 @@ struct stream_key {
 };
 
 struct stream {
-    _Alignas(64) struct stream_key key; /* its handle is 0 once it is destroyed */
-    struct context *_Atomic context;    /* NULL: a free slot */
-    word name;                          /* that handle, which stays */
-    word context_handle;                /* a green context's differs from its parent's */
+    _Alignas(64) struct {
+        _Atomic word handle; /* 0 once it is destroyed */
+        _Atomic word context;
+        _Atomic uint64_t thread;
+    } key;
+    struct context *_Atomic context; /* NULL: a free slot */
+    _Atomic word name;               /* that handle, which stays */
+    word context_handle;             /* a green context's differs from its parent's */
     _Atomic uint64_t issued;
     _Atomic uint64_t marked; /* the number that the last queued mark will write */
     _Atomic uint64_t synchronized;
@@ -75,7 +80,14 @@ struct stream {
     uint64_t synchronizer;
     uint64_t synchronizing;
     struct launch *ring;
+    /* The pairs of a kernel and a line since `covered`. Threads that race may miscount them. */
+    _Atomic uint64_t pairs_in_use; /* a bit for each slot */
+    _Atomic uint64_t pair_count;
+    _Atomic uint64_t pairs[1 << PAIR_BITS];
 };
+
+/* A ring's slots are read while they may be written, and their numbers show whether they were. */
+#define TOUCHES_RING __attribute__((no_sanitize("thread")))
 
 #define HIDDEN __attribute__((visibility("hidden")))
 extern struct stream streams[STREAM_LIMIT] HIDDEN;
@@ -102,6 +114,13 @@ static inline struct stream *streams_find(struct stream_key key)
             return stream;
     }
     return NULL;
+}
+
+static inline void streams_cover(struct stream *stream, uint64_t number)
+{
+    atomic_store_explicit(&stream->covered, number, memory_order_relaxed);
+    atomic_store_explicit(&stream->pairs_in_use, 0, memory_order_relaxed);
+    atomic_store_explicit(&stream->pair_count, 0, memory_order_relaxed);
 }
 
 /* Only for a handle that the driver has just accepted. NULL if there is no room. */

@@ -49,7 +49,7 @@ def test_by_default_few_candidates_are_left_and_none_is_shown_as_certain(sim):
 def test_without_marks_no_line_is_blamed(sim, marks, variables, advice):
     _, fault, verdict = stage(sim, "plain", marks, **variables)
     assert (fault["exact"], verdict["line"]) == (False, None)
-    assert any(line.startswith("too many launches") for line in verdict["detail"])
+    assert len(fault["candidates"]) == 5, "each kernel and line of the program, once"
     assert advice in verdict["fix"]
 
 
@@ -89,14 +89,30 @@ def test_threads_that_share_a_stream_do_not_hide_the_launch(sim, marks):
 def test_launches_on_autograds_thread_have_the_line_of_backward(sim):
     _, fault, _ = stage(sim, "backward", "none", **imitation_variables())
     lines = [line for kernel, line in candidates(fault) if kernel == "elementwise"]
-    assert len(lines) > 1, "the first is made by the calling thread"
-    assert set(lines) == {marked(SCRIPT, "backward")}
+    assert lines == [marked(SCRIPT, "backward")], "that thread's would be listed with a native line"
 
 
 def test_streams_that_were_destroyed_long_ago_leave_no_candidates(sim):
     _, fault, _ = stage(sim, "many_streams")
     assert ("wild", BAD) in candidates(fault)
     assert len(fault["candidates"]) <= 16
+
+
+def test_a_kernel_that_repeats_counts_once_towards_the_sixteen(sim):
+    _, fault, verdict = stage(sim, "varied")
+    assert ("wild", marked(SCRIPT, "varied")) in candidates(fault)
+    assert len(set(candidates(fault))) == len(fault["candidates"]) <= 16
+    assert (fault["exact"], place(verdict["line"])) == (False, marked(SCRIPT, "varied"))
+
+
+def test_a_list_that_is_cut_short_says_so_and_blames_no_line(sim):
+    _, _, verdict = stage(sim, "varied", "none")
+    assert any(line.startswith("too many launches") for line in verdict["detail"])
+    assert verdict["line"] is None
+
+
+def test_a_capture_outlives_launches_on_other_streams(sim):
+    sim.run(SCRIPT, "beside_capture", CUWHY_MARKS="all").assert_healthy()
 
 
 def test_a_configured_launch_is_followed_on_its_stream(sim):

@@ -96,7 +96,7 @@ static struct line name_of(const struct fault_evidence *fault,
 
 /* ---- Several candidates, as a row for each line on each stream */
 
-static bool share_row(const struct fault_candidate *a, const struct fault_candidate *b)
+bool fault_shares_line(const struct fault_candidate *a, const struct fault_candidate *b)
 {
     return a->stream == b->stream && is_same_line(&a->site, &b->site);
 }
@@ -104,7 +104,7 @@ static bool share_row(const struct fault_candidate *a, const struct fault_candid
 static bool starts_row(const struct fault_evidence *fault, const struct fault_candidate *candidate)
 {
     const struct fault_candidate *at = fault->candidates;
-    while (at < candidate && !share_row(at, candidate))
+    while (at < candidate && !fault_shares_line(at, candidate))
         at++;
     return at == candidate;
 }
@@ -113,7 +113,7 @@ static bool repeats_name(const struct fault_evidence *fault,
                          const struct fault_candidate *candidate)
 {
     for (const struct fault_candidate *at = fault->candidates; at < candidate; at++) {
-        if (share_row(at, candidate) &&
+        if (fault_shares_line(at, candidate) &&
             strcmp(name_of(fault, at).text, name_of(fault, candidate).text) == 0)
             return true;
     }
@@ -138,14 +138,13 @@ static void show_row(const struct fault_evidence *fault, const struct fault_cand
     int names = 0;
     const struct fault_candidate *end = fault->candidates + fault->candidate_count;
     for (const struct fault_candidate *at = first; at < end; at++) {
-        if (share_row(first, at) && !repeats_name(fault, at) && ++names <= KERNELS_SHOWN)
-            TEXT_JOIN(row.text, ", ", "%s", name_of(fault, at).text);
+        if (fault_shares_line(first, at) && !repeats_name(fault, at) && ++names <= KERNELS_SHOWN)
+            TEXT_JOIN(row.text, ", ", "%s%s", name_of(fault, at).text,
+                      at->is_favoured > 0 && end[-1].is_favoured <= 0 ? " (fits the assert)" : "");
     }
     if (names > KERNELS_SHOWN)
         TEXT_APPEND(row.text, " and %d more", names - KERNELS_SHOWN);
     add_stream(fault, first->stream, &row);
-    if (first->is_favoured > 0 && end[-1].is_favoured <= 0)
-        TEXT_APPEND(row.text, " (fits the assert)");
     text_clean(row.text);
     if (first->site.where[0])
         DETAIL(verdict, "- %s: %s", &first->site, row.text);
@@ -159,7 +158,7 @@ static void list_candidates(const struct fault_evidence *fault, bool is_certain,
     if (fault->lacks_launches > 0)
         DETAIL(verdict, "too many launches were unfinished to list; among them:");
     else if (is_certain)
-        DETAIL(verdict, "it was one of %s launches:", fault->candidate_count);
+        DETAIL(verdict, "it was one of these:");
     else
         DETAIL(verdict, "launches that were not known to be finished:");
     int64_t rows = 0;
@@ -272,8 +271,12 @@ bool rule_earlier_error(const struct facts *facts, struct verdict *verdict)
     verdict->likely = kind->is_doubtful || is_shared;
     verdict_set_cause(verdict, CAUSE_EARLIER_ERROR);
     const struct site *line = is_foreign ? NULL : agreed_line(&evidence->fault);
-    if (line)
+    /* Launches that share a line may differ in its callers. */
+    if (line && evidence->fault.candidate_count == 1 &&
+        KNOWN(evidence->fault.candidates[0].later_launches))
         blame_site(verdict, "launch", line);
+    else if (line)
+        verdict->line = *line;
     summarize(facts, kind, verdict);
     if (kind->fix[0])
         FIX(verdict, "%s", kind->fix);

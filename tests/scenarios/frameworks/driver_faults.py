@@ -9,7 +9,9 @@ from functools import partial
 
 LOSS = "_ZN2at6native16nll_loss_forwardIffEEvPT_"
 SCATTER = "_ZN2at6native34_scatter_gather_elementwise_kernelILi128EEEvi"
+OTHERS = [f"other_{i}" for i in range(40)]
 KERNELS = {
+    **dict.fromkeys(OTHERS, ""),
     "add": "",
     "scale": "",
     "wild": "// faults",
@@ -140,6 +142,26 @@ def backward():
     module = make("cuModuleLoadData", PTX.encode())
     wild = make("cuModuleGetFunction", module, b"wild")
     cuda.cuLaunchKernel(wild, 1, 1, 1, 1, 1, 1, 0, None, None, None)
+
+
+def varied():
+    """More kernels than there may be candidates, each of them often."""
+    context = Context()
+    others = [context.launcher(name) for name in OTHERS for _ in range(3)]
+    for launch in [*others * 2, context.launcher("wild"), *others]:
+        launch()  # varied
+
+
+def beside_capture():
+    """While one stream is captured, a known one and a new one get work."""
+    context = Context()
+    captured, known, new = (make("cuStreamCreate", NON_BLOCKING) for _ in range(3))
+    adds = [context.launcher("add", stream) for stream in (known, new, captured)]
+    adds[0]()
+    call("cuStreamBeginCapture_v2", captured, 0)
+    for add in adds * 200:
+        add()
+    call("cuStreamEndCapture", captured, byref(c_void_p()))
 
 
 def unloaded():
