@@ -8,6 +8,10 @@
 void captures_begin(void);
 void captures_end(void);
 bool captures_active(void);
+/* Around a question that would break a capture. False if there is one; otherwise captures_begin()
+ * waits, so that none begins before the question is asked. */
+bool captures_hold_off(void);
+void captures_let_begin(void);
 void captures_forget(void); /* their contexts are gone */
 
 #endif

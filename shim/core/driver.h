@@ -50,7 +50,7 @@ enum during_capture {
     X(cuMemPoolTrimTo, NEVER, (void *, size_t))                               \
     X(cuMemPoolGetAttribute, RELAXED, (void *, int, void *))                  \
     X(cuPointerGetAttribute, FREELY, (void *, int, uint64_t))                 \
-    X(cuStreamGetCtx, FREELY, (void *, void **))                              \
+    X(cuStreamGetCtx, NEVER, (void *, void **))                               \
     X(cuStreamWriteValue32, NEVER, (void *, uint64_t, unsigned, unsigned))    \
     X(cuStreamWriteValue32_v2, NEVER, (void *, uint64_t, unsigned, unsigned)) \
     X(cuStreamIsCapturing, FREELY, (void *, int *))                           \

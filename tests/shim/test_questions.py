@@ -18,6 +18,8 @@ BREAK_A_CAPTURE = dict.fromkeys(
         "cuMemHostAlloc",
         "cuMemHostRegister_v2",
         "cuMemPoolTrimTo",
+        "cuStreamGetCtx",
+        "cuStreamWriteValue32",
     ],
     "broke-capture",
 )

@@ -118,6 +118,7 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
 {
     ENTER(NEEDS_CONTEXT);
     TRY(stream_check(stream));
+    TRY(graph_refuse_unsafe_call());
     REQUIRE(context, INVALID_VALUE);
     *context = context_of(stream);
     return CUDA_SUCCESS;
@@ -168,6 +169,7 @@ CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr to, uint32_t value, u
 {
     ENTER(NEEDS_CONTEXT);
     REQUIRE(flags <= 1, INVALID_VALUE);
+    TRY(graph_refuse_unsafe_call());
     return write_value(stream, to, value);
 }
 
