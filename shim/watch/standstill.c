@@ -15,6 +15,8 @@
 
 /* Without marks, many short kernels look like one that doesn't end. */
 #define UNMARKED_LIMIT 16
+/* With marks, so many may follow the last one. More means that the driver refused them. */
+#define MARK_GAP_LIMIT 128
 #define NAMING_NS SECOND_NS
 
 /* What may hold a stream up. */
@@ -117,7 +119,8 @@ static enum watch_state state_of(const struct holdup *holdup, size_t unfinished_
 {
     if (holdup->has_nccl)
         return WATCH_IN_COLLECTIVE;
-    if (holdup->count > UNMARKED_LIMIT && !holdup->is_followed)
+    int64_t limit = process_settings()->marks == MARKS_NONE ? UNMARKED_LIMIT : MARK_GAP_LIMIT;
+    if (holdup->count > limit && !holdup->is_followed)
         return WATCH_IN_CALL;
     if (!holdup->has_kernel || holdup->waits_otherwise ||
         (holdup->waits_for_event && unfinished_streams > 1))

@@ -128,6 +128,7 @@ def test_a_kernel_of_a_c_program_is_named(job):
     ("way", "marks", "cause", "words"),
     [
         ("among_others", "some", "kernel-hang", r"one of \d+ launches(?s:.*)spin"),
+        ("after_the_last_mark", "some", "kernel-hang", r"one of \d+ launches(?s:.*)spin"),
         ("among_others", "all", "kernel-hang", "hangs: kernel spin"),
         ("among_others", "none", "undetermined", "for 81 launches, and no mark tells"),
         ("behind_an_event", "all", "kernel-hang", "hangs: kernel spin"),

@@ -62,6 +62,12 @@ def among_others():
     cuda.cuStreamSynchronize(None)
 
 
+def after_the_last_mark():
+    for name in ["step"] * 40 + ["_Z4spinPf"]:
+        launch(name)
+    cuda.cuCtxSynchronize()
+
+
 def behind_an_event():
     first, second = new(cuda.cuStreamCreate, 1), new(cuda.cuStreamCreate, 1)
     event = new(cuda.cuEventCreate, 0)
@@ -93,7 +99,7 @@ def polls():
 
 def poisoned():
     """A notebook after a fault: its marks will never pass."""
-    for name in ["_Z4spinPf", "stray"] + ["step"] * 40:
+    for name in ["_Z4spinPf", "stray"] + ["step"] * 200:
         launch(name)
     open("go", "w").close()
     assert cuda.cuCtxSynchronize() != 0

@@ -16,13 +16,16 @@ static bool exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
-static void *work(void *stream)
+static void *work(void *unused)
 {
     use_primary_context();
+    CUstream stream;
+    MUST(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     for (int i = 0; i < LAUNCHES; i++)
         MUST(LAUNCH(spin, stream, flag));
     MUST(cuStreamSynchronize(stream));
-    return NULL;
+    MUST(cuStreamDestroy(stream));
+    return unused;
 }
 
 int main(void)
@@ -30,19 +33,12 @@ int main(void)
     use_primary_context();
     spin = load_kernel(queue_ptx, "spin");
     flag = new_shared_word();
-    set_flag(flag);
-    CUstream streams[THREADS];
-    for (int i = 0; i < THREADS; i++) {
-        MUST(cuStreamCreate(&streams[i], CU_STREAM_NON_BLOCKING));
-        MUST(LAUNCH(spin, streams[i], flag));
-    }
-    MUST(cuCtxSynchronize());
     while (!exists("stop")) {
         pthread_t threads[THREADS];
         __atomic_store_n(flag, 0, __ATOMIC_RELEASE);
         churn(10);
         for (int i = 0; i < THREADS; i++)
-            MUST(pthread_create(&threads[i], NULL, work, streams[i]));
+            MUST(pthread_create(&threads[i], NULL, work, NULL));
         while (unlink("go") != 0 && !exists("stop"))
             usleep(5000);
         set_flag(flag);
