@@ -191,10 +191,15 @@ static bool link_came_from(const struct exception *link, unsigned words,
     if (tells_of_memory || (failure->call[0] && strstr(link->message, failure->call)) ||
         (words & WORDS_PEER && failure->is_collective))
         return true;
-    if (was_outlived)
+    /* A framework goes on without a library's handle until an operation needs it. */
+    bool lacks_handle = text_starts_with(failure->call, "cublasCreate") ||
+                        text_starts_with(failure->call, "cudnnCreate");
+    if (was_outlived && !lacks_handle)
         return lines_below == 0 && words & WORDS_STATUS;
     if (words & (WORDS_STATUS | WORDS_CUDA) || (words & WORDS_DEVICE && failure->is_start))
         return true;
+    if (was_outlived)
+        return false;
     /* After a probe, the lines below are as likely to be those that do without a GPU. */
     bool is_check = !failure->is_probe || strcmp(link->type, "AssertionError") == 0;
     return KNOWN(lines_below) && lines_below <= (is_check ? CHECK_LINES : 0);

@@ -92,6 +92,11 @@ def test_a_failure_that_is_tied_to_the_end_is_blamed(sim, steps, variables, caus
     assert run.err.count("\n  fix ") == 1
 
 
+def test_a_handle_that_was_never_made_is_blamed_when_it_is_missed(sim):
+    run = sim.run(SCRIPT, "start", "convolve_without_handle", CUSIM_FAIL="cudnnCreate=4000")
+    assert run.report["verdict"]["call"] == "cudnnCreate"
+
+
 def test_the_second_of_two_refusals_is_blamed_if_work_came_between(sim):
     run = sim.run(SCRIPT, "start", "shrug", "work", "outgrow")
     assert_ending(run, "request-too-large", "call", "allocate")

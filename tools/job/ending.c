@@ -13,16 +13,19 @@
 /* The failure that a reader would suspect, so that the verdict can say why it is not blamed. */
 static void describe_untied(const struct run *run, struct earlier_evidence *earlier)
 {
-    const struct process *process = run->verdict.process;
-    bool is_own = process->root;
-    for (size_t i = run->process_count; !process->root && !run->job.has_numbers && i > 0; i--)
+    const struct process *own = run->verdict.process;
+    const struct process *process = own;
+    for (size_t i = run->process_count; !process->incident_count && !run->job.has_numbers && i > 0;
+         i--)
         process = &run->processes[i - 1];
-    const struct incident *root = process->root;
-    if (!root)
+    if (!process->incident_count)
         return;
-    TEXT_COPY(earlier->call, root->failure.call);
-    TEXT_COPY(earlier->cause, cause_id(root->cause));
-    earlier->was_outlived = is_own && root->worked_ns > root->tally.last_ns;
+    const struct incident *last =
+        process->root ? process->root : &process->incidents[process->incident_count - 1];
+    TEXT_COPY(earlier->call, last->failure.call);
+    TEXT_COPY(earlier->cause, cause_id(last->cause));
+    earlier->was_outlived =
+        !process->root || (process == own && last->worked_ns > last->tally.last_ns);
 }
 
 struct finding *run_judge_end(const struct run *run)

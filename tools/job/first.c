@@ -96,7 +96,9 @@ static void sort_event(struct events *events, struct event event)
         keep_likelier(&events->follower, event);
     } else if (suspicion == SUSPECT_STOPPED) {
         keep_likelier(&events->stop, event);
-        if (event.member->process->blame.incident)
+        const struct process *process = event.member->process;
+        /* A failed collective only shows that it had lost its peer. */
+        if (process->blame.incident && !process->root->failure.is_collective)
             keep_likelier(&events->stopped_idle, event);
     } else if (has_unseen_end(event)) {
         keep_likelier(&events->unseen, event);

@@ -13,6 +13,7 @@ struct likeness {
     int64_t trigger;
     int64_t cause; /* UNKNOWN without an unhandled failure */
     int64_t has_failed;
+    int64_t is_idle; /* it did no GPU work after a failure, and ended of something else */
     int64_t in_worker;
     int64_t fate;
     int64_t signal;
@@ -30,6 +31,8 @@ static struct likeness likeness_of(const struct rank *rank)
     const struct incident *root = failed ? failed->root : rank->process->root;
     struct likeness likeness = {.cause = root ? (int64_t)root->cause : UNKNOWN,
                                 .has_failed = failed != NULL,
+                                .is_idle = !failed && rank->process->blame.kind == BLAME_END &&
+                                           rank->process->blame.incident,
                                 .in_worker = failed && failed != rank->process,
                                 .fate = rank->fate,
                                 .signal = rank->process->reaped.signal,
@@ -51,8 +54,11 @@ static void write_summary(struct rank_group *group, const struct entry *entry)
         TEXT_SET(group->summary, "%s%s [%s]",
                  printout_what_failed(likeness->trigger, likeness->call).text,
                  likeness->in_worker ? " in a worker" : "", cause_id(likeness->cause));
+    else if (likeness->is_idle && likeness->cause == CAUSE_COLLECTIVE_TIMEOUT)
+        TEXT_SET(group->summary, "lost a peer [%s]", cause_id(likeness->cause));
     else if (KNOWN(likeness->cause))
-        TEXT_SET(group->summary, "got past a failure [%s]", cause_id(likeness->cause));
+        TEXT_SET(group->summary, "%s a failure [%s]", likeness->is_idle ? "had" : "got past",
+                 cause_id(likeness->cause));
     if (likeness->raised[0])
         TEXT_JOIN(group->summary, "; ", "raised %s", likeness->raised);
     TEXT_JOIN(group->summary, "; ", "%s", job_tell_fate(entry->rank).text);

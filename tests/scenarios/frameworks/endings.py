@@ -71,6 +71,12 @@ def other_gpu():
     allocate(8)
 
 
+def convolve_without_handle():
+    ctypes.CDLL("libcudnn.so.9").cudnnCreate(ctypes.byref(ctypes.c_void_p()))
+    work()
+    raise RuntimeError("DNN library is not found.")
+
+
 def fault():
     cuda.cuCtxSynchronize()
 
