@@ -101,8 +101,11 @@ def test_a_failure_has_its_line_when_other_failures_took_all_the_room(sim):
 @pytest.mark.parametrize("bound", ["64MiB", "512KiB"])
 def test_a_failure_that_stands_outlasts_handled_ones(sim, bound):
     run = crowd(sim, "standing_among_refusals", 260, CUWHY_MAX_TRACE=bound)
-    assert run.report["verdict"]["cause"] == "bad-argument"
-    assert run.err.splitlines()[-1].endswith("[bad-argument]")
+    standing = [each["cause"] for each in run.incidents if each["outcome"] == "failed"]
+    assert standing == ["bad-argument"]
+    # The program went on allocating, so it is named and not blamed.
+    run.assert_verdict("program-error")
+    assert "(bad-argument)" in run.report["verdict"]["detail"][0]
 
 
 @with_python_stacks

@@ -66,8 +66,8 @@ def test_the_live_verdict_is_the_reports_wherever_a_checkpoint_falls(sim, ledger
     assert 0 < first < len(lengths)
     for calls in range(first, first + 48):
         run = run_with(calls)
-        assert run.report["verdict"]["cause"] == "host-memory"
-        assert "[host-memory]" in run.err.splitlines()[-1]
+        assert run.report["verdict"]["cause"] == "request-too-large"
+        assert "[request-too-large]" in run.err.splitlines()[-1]
 
 
 @pytest.mark.parametrize("limit", [200, 1024])
@@ -87,8 +87,8 @@ def test_a_trace_is_compacted_without_free_descriptors(sim, ledger, limit):
 
 def test_a_failed_run_whose_refusal_was_handled_names_that_cause(sim, ledger):
     run = sim.run(ledger, "handled_refusal")
-    assert (run.status, run.report["verdict"]) == (1, None)
-    assert "(the last was request-too-large)" in " ".join(run.text.split())
+    run.assert_verdict("program-error")
+    assert "had failed before (request-too-large)" in " ".join(run.text.split())
 
 
 def test_the_spare_descriptor_survives_a_limit_that_is_lowered_later(sim):
