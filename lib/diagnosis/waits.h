@@ -42,7 +42,7 @@ struct waits_evidence {
 
     int64_t untraced_count; /* of the communicator's ranks */
     int64_t finished_count; /* of those on which the operation has finished */
-    bool ended_well;        /* that fate is a success, or it is closing the communicator */
+    bool ended_well;        /* it has exited, or is closing the communicator */
     bool has_uncounted;     /* replays of graphs may hide where ranks are */
     bool is_guess;          /* the odd rank is only the likeliest, or its state is outdated */
 };

@@ -13,8 +13,10 @@ static const struct field operation_fields[] = {
 
 #define OF struct peer_counts
 static const struct field peer_counts_fields[] = {
-    NUMBER(1, peer),       NUMBER(2, sent),           NUMBER(3, received),
-    NUMBER(4, sent_bytes), NUMBER(5, received_bytes), {0},
+    NUMBER(1, peer),
+    NUMBER(2, sent),
+    NUMBER(3, received),
+    {0},
 };
 #undef OF
 

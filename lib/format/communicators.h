@@ -59,8 +59,6 @@ struct peer_counts {
     int64_t peer;
     int64_t sent;
     int64_t received;
-    int64_t sent_bytes; /* these two, of the last */
-    int64_t received_bytes;
 };
 
 enum communicator_state {

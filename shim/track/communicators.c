@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "core/lock.h"
 #include "core/process.h"
-#include "cuda/operations.h"
 #include "stacks/stacks.h"
 #include "trace/loss.h"
 #include "trace/writer.h"
@@ -114,7 +113,7 @@ static struct peer_counts *counts_of(struct side *side, int64_t peer)
     for (int64_t probe = 0; KNOWN(peer) && probe < PEER_LIMIT; probe++) {
         struct peer_counts *counts = &side->peers[(peer + probe) % PEER_LIMIT];
         if (!counts->peer)
-            *counts = (struct peer_counts){peer + 1, 0, 0, UNKNOWN, UNKNOWN};
+            *counts = (struct peer_counts){peer + 1, 0, 0};
         if (counts->peer == peer + 1)
             return counts;
     }
@@ -134,7 +133,6 @@ static int64_t *counter_of(struct side *side, const struct operation *operation)
         is_send || operation->kind == OPERATION_RECEIVE ? counts_of(side, operation->peer) : NULL;
     if (!counts)
         return NULL;
-    *(is_send ? &counts->sent_bytes : &counts->received_bytes) = operation_bytes(operation);
     return is_send ? &counts->sent : &counts->received;
 }
 

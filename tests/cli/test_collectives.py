@@ -1,7 +1,6 @@
 """Ranks that wait for each other, on the simulated NCCL. `make test-long` has 64 of them."""
 
 import contextlib
-import json
 import os
 import re
 import subprocess
@@ -99,6 +98,8 @@ STANDSTILLS = {
     "skips_loss": ("skips_loss", r"rank 4 skipped all-reduce 8(.*\n)+.*ranks 0-3, 5: ", {}),
     "size": ("size", r"rank 4 entered all-reduce 4 with other arguments than ranks 3, 5", {}),
     "receives_first": ("receives_first", r"receive 4 first, and the waits form a circle", {}),
+    "raises": ("raises", r"Verdict: program-error(.*\n)+.* in all-reduce", {}),
+    "killed": ("killed", r"Verdict: stopped(.*\n)+.* in all-reduce", {}),
 }
 
 
@@ -146,6 +147,8 @@ def test_a_chain_of_waits_is_followed_to_its_root(standstills):
     run = check_standstill(standstills, "size", "collective-mismatch", "row")
     assert "rank 4: all-reduce (sum) of 2,048 float32" in run.text
     check_standstill(standstills, "receives_first", "collective-mismatch", "receives_first", None)
+    check_standstill(standstills, "raises", "program-error", "raises")
+    check_standstill(standstills, "killed", "stopped", None)
 
 
 def finished(folder, way, size=6, **variables):
@@ -190,7 +193,7 @@ def test_nccls_failure_is_an_incident(tmp_path, failure, message, call, cause):
     run = finished(tmp_path, way, size=1, CUSIM_FAIL=failure, CUSIM_NCCL_MESSAGE=message)
     (incident,) = run.incidents
     assert (incident["call"], incident["cause"], incident["outcome"]) == (call, cause, "failed")
-    assert message in json.dumps(incident)
+    assert re.search(f"  NCCL +{message}", run.text)
     assert f"{call} failed" in run.err
 
 

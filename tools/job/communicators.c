@@ -114,25 +114,43 @@ static const struct operation *find_unfinished(const struct party *party)
     return NULL;
 }
 
+/* The latest collective that no rank can finish unless all have entered it, and that one has. */
+static int64_t reached_by_all(const struct joined *joined)
+{
+    int64_t number = 0;
+    for (size_t at = 0; at < joined->party_count && !joined->has_uncounted; at++) {
+        const struct membership *membership = joined->parties[at].membership;
+        for (size_t i = 0; i < membership->operation_count; i++) {
+            const struct operation *own = &membership->operations[i];
+            if (own->progress == OPERATION_FINISHED &&
+                (uint64_t)own->kind <= OPERATION_REDUCE_SCATTER)
+                number = max_of(number, own->number);
+        }
+    }
+    return number;
+}
+
 static void sum_up(struct joined *joined)
 {
-    joined->least_entered = joined->least_finished = UNLIMITED;
-    joined->most_finished = UNKNOWN;
+    joined->least_entered = UNLIMITED;
     for (size_t i = 0; i < joined->party_count; i++) {
         const struct communicator *side = party_side(&joined->parties[i]);
         joined->parties[i].joined = joined;
         joined->least_entered = min_of(joined->least_entered, side->entered);
         joined->most_entered = max_of(joined->most_entered, side->entered);
-        joined->least_finished = min_of(joined->least_finished, side->finished);
-        joined->most_finished = max_of(joined->most_finished, side->finished);
         /* With NCCL_COMM_ID, two communicators may have one ID. */
         joined->has_uncounted |= side->uncounted > 0 || side->size != joined->size ||
                                  (i && side->rank == party_side(&joined->parties[i - 1])->rank);
     }
     joined->has_job_ranks = has_distinct_job_ranks(joined);
     joined->mismatch = joined->has_uncounted ? 0 : find_mismatch(joined);
-    for (size_t i = 0; i < joined->party_count; i++)
-        joined->parties[i].unfinished = find_unfinished(&joined->parties[i]);
+    /* A rank that was killed has gone further than its trace tells. */
+    int64_t reached = joined->mismatch ? 0 : reached_by_all(joined);
+    joined->least_entered = max_of(joined->least_entered, reached);
+    for (size_t i = 0; i < joined->party_count; i++) {
+        struct party *party = &joined->parties[i];
+        party->unfinished = party_side(party)->entered < reached ? NULL : find_unfinished(party);
+    }
 }
 
 static int trouble_of(const struct joined *joined)

@@ -29,7 +29,6 @@ struct joined {
     bool has_job_ranks; /* each party has another */
     bool has_uncounted; /* so its numbers may differ between ranks that agree */
     int64_t least_entered, most_entered;
-    int64_t least_finished, most_finished;
     int64_t mismatch; /* the first collective that is known to differ between ranks, or 0 */
     int trouble;      /* for their order */
 };

@@ -5,7 +5,6 @@
 #include "model/threads.h"
 #include "util/common.h"
 
-#include <signal.h>
 #include <stdlib.h>
 
 /* A healthy job that is ended from outside is nearly always in some collective, but not so long. */
@@ -28,9 +27,8 @@ static bool has_given_up(const struct party *party)
         return false;
     if (process->exception)
         return tells_of_timeout(process->exception->chain[0].message);
-    if (process->signal && process->signal->number == SIGABRT)
-        return tells_of_timeout(process->signal->thrown.message);
-    return party_side(party)->state == COMMUNICATOR_ABORTED && !process->signal;
+    return process->signal ? crash_is_watchdogs(process->signal)
+                           : party_side(party)->state == COMMUNICATOR_ABORTED;
 }
 
 static bool has_waited_long(const struct party *party)

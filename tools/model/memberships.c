@@ -20,7 +20,7 @@ struct peer_counts membership_peer(const struct membership *membership, int64_t 
 {
     const struct peer_counts *found = FIND(membership->peers, membership->peer_count, peer);
     int64_t count = membership->communicator.lacks_peers > 0 ? UNKNOWN : 0;
-    return found ? *found : (struct peer_counts){peer, count, count, UNKNOWN, UNKNOWN};
+    return found ? *found : (struct peer_counts){peer, count, count};
 }
 
 int64_t process_alive_ns(const struct process *process)

@@ -99,11 +99,9 @@ static void judge_stall(const struct waits_evidence *evidence, struct verdict *v
     else if (evidence->ended_well)
         FIX(verdict, "Have every rank make the same number of steps and collectives: give each as "
                      "many batches, and decide to stop or to skip on all ranks alike");
-    else if (evidence->fate.text[0])
-        FIX(verdict, "Look in that rank's output, and its host's dmesg, for what ended it");
     else
-        FIX(verdict, "Find what holds that rank up there; if it is only slow, or works alone on "
-                     "purpose, raise the timeout of the process group");
+        FIX(verdict, "Find what holds that rank up there, or why it left this call out; if it is "
+                     "only slow, raise the timeout of the process group");
 }
 
 static void judge_untraced(const struct waits_evidence *evidence, struct verdict *verdict)

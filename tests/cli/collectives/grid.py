@@ -73,10 +73,10 @@ def load(step):
         raise ValueError("a bad row")  # raises
     if goes_wrong("segfaults", step):
         ctypes.memset(0, 0, 1)  # segfaults
-    if goes_wrong("outgrows", step) and cudart.cudaMalloc(
-        byref(c_void_p()), c_size_t(1 << 50)
-    ):  # outgrows
-        sys.exit(1)
+    if goes_wrong("outgrows", step):
+        size = c_size_t(1 << 50)
+        failed = cudart.cudaMalloc(byref(c_void_p()), size)  # outgrows
+        sys.exit(failed)
     if goes_wrong("killed", step):
         os.kill(os.getpid(), signal.SIGKILL)
     if goes_wrong("leaves", step):
