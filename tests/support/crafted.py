@@ -46,12 +46,12 @@ def record(kind, payload):
 class Records:
     """The layout of each record. What goes into them, and when, is up to a subclass."""
 
-    def __init__(self, pid, started_ns, host, run, command, variables):
+    def __init__(self, pid, started_ns, host, run, command, variables, tells_end=None):
         self.parts = [b"\x89CUWHY\r\n" + struct.pack("<4I", 1, 24, 0, 0)]
         self.now_ns = 0
         self.ids = {}
         lines = [{1: line} for line in variables]
-        self.add(1, {1: pid, 3: started_ns, 4: host, 5: run, 7: command, 8: lines})
+        self.add(1, {1: pid, 3: started_ns, 4: host, 5: run, 7: command, 8: lines, 11: tells_end})
 
     def add(self, kind, payload):
         self.parts.append(record(kind, payload))

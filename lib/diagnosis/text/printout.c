@@ -205,7 +205,7 @@ void printout_body(struct printout *printout, const struct evidence *evidence,
         printout_line(printout, "", "ruled out: %s", sentence_of(verdict, PART_RULED_OUT).text);
     printout_line(printout, "args", "%s", evidence->arguments);
     show_inner(printout, &evidence->inner);
-    printout_line(printout, "cuDNN", "%s", evidence->message);
+    printout_line(printout, library_name(evidence->call.library), "%s", evidence->message);
     for (int64_t i = 0; i < evidence->driver_log_count; i++)
         printout_line(printout, i ? "" : "driver", "%s", evidence->driver_log[i].text);
     if (evidence->trigger == TRIGGER_POOL || cause_has(verdict->cause, TRAIT_OWN_MEMORY))
