@@ -115,14 +115,25 @@ static const char *find_password(struct masking *masking, const char *word, size
     return masking->has_login && is_short_flag && length > 2 && word[1] == 'p' ? word + 2 : NULL;
 }
 
-/* "KeyError: 'x'" and "max_tokens=4096" give nothing away. */
+static bool ends_with_word(const char *name, size_t length, const char *lower)
+{
+    size_t tail = strlen(lower);
+    return length > tail && is_word(name + length - tail, tail, lower);
+}
+
+/* "KeyError: 'x'", "key.dtype: half", "max_tokens=4096" and the "keys:" that ranks waited for in
+ * PyTorch's store give nothing away. */
 static bool is_harmless(const char *name, size_t length, const char *value)
 {
+    static const char *const endings[] = {"error", "dtype", "device", "shape", "size"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        if (ends_with_word(name, length, endings[i]))
+            return true;
+    }
     value += strspn(value, " ");
     size_t digits = strspn(value, DIGITS);
-    return (length > 5 && is_word(name + length - 5, 5, "error")) ||
-           (length > 6 && is_word(name + length - 6, 6, "tokens") && digits &&
-            !strspn(value + digits, LETTERS));
+    return (is_word(name, length, "keys") && *value == '/') ||
+           (ends_with_word(name, length, "tokens") && digits && !strspn(value + digits, LETTERS));
 }
 
 /* Copies one argument up to where a secret starts, and returns whether one did. All the rest of the

@@ -2,9 +2,11 @@
 
 import re
 import signal
+import sys
 
 import pytest
-from harness import cuwhy
+from harness import cuwhy, needs
+from native import EMULATOR
 from test_python import PROGRAMS, PYTHONS, examine
 
 ENDINGS = PROGRAMS / "endings.py"
@@ -34,10 +36,10 @@ def python_part(text):
     return re.sub(r"  Binary file .*\n", "", text)
 
 
-def place(comment, function):
-    lines = ENDINGS.read_text().splitlines()
+def place(comment, function, program=ENDINGS):
+    lines = program.read_text().splitlines()
     (number,) = (i + 1 for i, line in enumerate(lines) if line.endswith(f"# {comment}"))
-    return f"endings.py:{number} in {function}"
+    return f"{program.name}:{number} in {function}"
 
 
 def brief(exception):
@@ -89,7 +91,7 @@ def test_secrets_are_masked_and_a_long_message_keeps_its_end(end):
     run = end("secret", MY_TOKEN="open-sesame")
     lines = run.process["exception"]["message"].splitlines()
     assert lines[:4] == ["GET https://***@host/x", "password:***", "***", "*** kept"]
-    assert lines[-1] == "max_tokens=5 end"
+    assert lines[-1] == "max_tokens=5 key.dtype: half, keys: /0 end"
     assert not re.search(b"hunter2|sesame|a1a1", run.trace.read_bytes())
 
 
@@ -105,6 +107,8 @@ def test_an_interrupt_is_an_exception(end):
 
 @pytest.mark.parametrize("how", ["forked", "forked_exits", "spawned"])
 def test_a_workers_exception_is_its_own(end, how):
+    if EMULATOR and how == "spawned":
+        pytest.skip("an emulated Python can't start another")
     parent, worker = sorted(end(how).report["processes"], key=lambda each: each["started_seconds"])
     assert (parent["exception"], parent["exit_status"]) == (None, 0)
     assert (brief(worker["exception"]), worker["exit_status"]) == (KEY_ERROR, 1)
@@ -127,3 +131,14 @@ def test_a_crash_has_its_python_line(end, faulthandler):
     run = end("segfault", faulthandler, options=["-Xfaulthandler"] * (faulthandler == "before"))
     assert run.process["signal"] == -run.status == signal.SIGSEGV
     assert run.process["fatal_signal"]["line"]["text"] == place("faults", "segfault")
+
+
+@needs("torch")
+@pytest.mark.shares_gpu
+@pytest.mark.parametrize(("how", "key"), [("raises", "exception"), ("crashes", "fatal_signal")])
+def test_a_real_data_loaders_worker_has_its_line(machine, how, key):
+    program = PROGRAMS / "torch_endings.py"
+    machine.differential = False  # the message has a pid
+    run = machine.run(sys.executable, "-B", program, how, ulimit="-c 0")
+    lines = [each[key]["line"]["text"] for each in run.report["processes"] if each[key]]
+    assert (run.status, lines) == (1, [place(how, "__getitem__", program)])

@@ -108,6 +108,14 @@ def test_the_sender_is_named(sim, number):
     assert found["sender"] == Path("/proc/self/comm").read_text().strip()
 
 
+def test_a_process_that_sleeps_in_the_kernel_can_still_be_stopped(sim):
+    with sim.started(CRASHES, "in_kernel", shim=True) as child:
+        child.terminate()
+        run = finish(child)
+    assert run.process["signal"] == -run.status == SIGTERM
+    assert run.process["fatal_signal"]["sender_pid"] == os.getpid()
+
+
 @pytest.mark.parametrize("room", [768, 4096])
 def test_a_small_alternate_stack_is_enough(die, room):
     assert_died(die(CRASHES, "tight_stack", ROOM=room).process, SIGABRT, ABORT)

@@ -50,7 +50,9 @@ def secret():
         "a1" * 20 + " kept",
     ]
     raise OSError(
-        "\n".join([*lines, *["filler " * 9] * 50, "max_tokens=5 end"]).replace("%s", PASSWORD)
+        "\n".join(
+            [*lines, *["filler " * 9] * 50, "max_tokens=5 key.dtype: half, keys: /0 end"]
+        ).replace("%s", PASSWORD)
     )
 
 
