@@ -10,6 +10,8 @@ from native import EMULATOR
 from test_python import PROGRAMS, PYTHONS, examine
 
 ENDINGS = PROGRAMS / "endings.py"
+# The shell that sets a limit could not load an emulated shim.
+NO_CORE = None if EMULATOR else "-c 0"
 
 
 @pytest.fixture(params=PYTHONS, ids=lambda path: path.split("/")[-3])
@@ -20,8 +22,8 @@ def end(sim, request):
 
     def end(*words, options=(), **variables):
         command = (python.path, "-BWignore", *options, ENDINGS, *words)
-        run = sim.run(*command, ulimit="-c 0", CUWHY_LOG=sim.folder / "log", **variables)
-        alone = sim.run(*command, ulimit="-c 0", shim=False, **variables)
+        run = sim.run(*command, ulimit=NO_CORE, CUWHY_LOG=sim.folder / "log", **variables)
+        alone = sim.run(*command, ulimit=NO_CORE, shim=False, **variables)
         assert (run.status, run.out) == (alone.status, alone.out)
         assert re.sub(r"0x\w+", "", python_part(run.err)) == re.sub(
             r"0x\w+", "", python_part(alone.err)

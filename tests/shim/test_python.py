@@ -184,6 +184,8 @@ def test_daemon_threads_survive_the_freeing_of_their_state(sim, python):
 def test_a_libpython_may_come_late_and_hidden_and_go_again(sim, python):
     if not Path(python.library).exists():
         pytest.skip("this Python has no shared library")
+    if EMULATOR:
+        pytest.skip("only the interpreter itself is run under the emulator")
     if (python.minor, python.micro) == (14, 0):
         pytest.skip("3.14.0 aborts when one thread runs another's state")
     sources = [f"exec(compile('\\nallocate()', '{name}.py', 'exec'))" for name in "ab"]

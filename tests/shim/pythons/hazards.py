@@ -26,7 +26,7 @@ def crowd():
 
 
 def small_stack():
-    threading.stack_size(64 << 10)
+    threading.stack_size(max(64 << 10, os.sysconf("SC_THREAD_STACK_MIN")))
     on_threads(allocate)
 
 
