@@ -15,7 +15,7 @@
 static const char *const runtime_files[] = {
     "libc.so",   "libc-2.",   "ld-linux", "ld-2.",    "libpthread", "libdl.",   "libstdc++",
     "libc++",    "libgcc_s",  "libgomp",  "libiomp",  "libomp.",    "libffi",   "libnvidia-",
-    "libcuwhy.", "libcupti.", "libnvrtc", "libnvJit", "libasan",    "libtsan.",
+    "libcuwhy.", "libcupti.", "libnvrtc", "libnvJit", "libasan",    "libtsan.", "libglog.",
 };
 /* Templates and inline functions in these become part of the user's binary. */
 static const char *const header_folders[] = {

@@ -19,7 +19,8 @@ test-aarch64:
 .PHONY: cross-tests
 cross-tests: $(BUILD)/cuwhy
 	$(MAKE) BUILD=$(CROSS_BUILD) $(CROSS_TOOLS) $(CROSS_BUILD)/libcuwhy.so sim \
-	    $(if $(PYTHONS),$(patsubst $(BUILD)/%,$(CROSS_BUILD)/%,$(PYTHON_PROGRAMS)) imitation)
+	    $(if $(PYTHONS),$(patsubst $(BUILD)/%,$(CROSS_BUILD)/%,$(PYTHON_PROGRAMS)) \
+	        $(CROSS_BUILD)/scenarios/imitation/libc10_cuda.so)
 	packaging/check-glibc.sh $(CROSS_BUILD)/libcuwhy.so
 	ln -sf ../cuwhy $(CROSS_BUILD)/cuwhy
 	BUILD=$(CROSS_BUILD) $(CROSS_TOOLS) EMULATOR='qemu-aarch64 -L /usr/$(CROSS)' \
