@@ -61,6 +61,14 @@ _libcuwhy.so_
 	looks beside itself, then in _../lib/cuwhy_, _../libexec/cuwhy_, _../lib_,
 	_../lib64/cuwhy_ and _../lib64_, then along *LD_LIBRARY_PATH*.
 
+	*LD_PRELOAD* can't hold a blank. For such a path, *cuwhy run* appends the shim's
+	folder to *LD_LIBRARY_PATH*, so a job script must add to that variable and not
+	replace it. A path with a colon or a semicolon is refused.
+
+_../share/bash-completion/completions/cuwhy_, _../share/zsh/site-functions_
+	Completions. If your shell doesn't search the prefix, source the first in
+	bash, or add the second to zsh's fpath and run compinit.
+
 _cuwhy-traces/HOST-PID.cuwhy_
 	A process's trace.
 

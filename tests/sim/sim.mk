@@ -1,5 +1,51 @@
 # The simulated GPU (docs/simulation.md). The including Makefile defines BUILD, CC, CFLAGS and
 # WARNINGS.
+#
+# What is in build/sim:
+#   libcuda.so.1: Takes real address space (13.6 GiB with a context) and descriptors, so ulimit
+#       bites.
+#   libnvidia-ml.so.1: Ignores CUDA_VISIBLE_DEVICES, as the real one does. 9 MiB of the first
+#       context belongs to no process.
+#   libcudart.so.13, libcudart_static.a: Reaches the driver by cuGetProcAddress.
+#   libcudart.so.9.2: Reaches the driver by dlsym. Old status numbers.
+#   libcublas.so.13: Reaches the driver by its own static cudart. A handle allocates 1 KiB, 128 KiB
+#       and 64 MiB.
+#   libcublasLt.so.13: Reaches the driver by dlsym.
+#   libcudnn.so.9: Reaches the driver by its sublibraries' static cudart. A dispatcher. A handle
+#       takes 8 MiB, in streams. Every backend plan gives the same workspace size and JSON text.
+#   libcudnn.so.7: Reaches the driver by its own static cudart 9.2. Old status numbers, and
+#       cudnnGet*Algorithm.
+#   libcusim.so: Stands for the kernel module: who holds what.
+#   driver-only/: The driver and NVML alone, for NVIDIA's own libraries. They get through cuInit,
+#       then stop with a clean status (cudart's is 801).
+#   cuda-10.0/, cuda-11.8/, cuda-12/: The libraries under the names and versions that real
+#       TensorFlows ask for, to put before driver-only/. cuDNN is one file, and has a pooling that
+#       computes nothing. cudart launches nvcc's kernels by name alone. cuFFT, cuRAND, cuSOLVER and
+#       cuSPARSE are empty. make sim-releases builds them.
+#   no-nvml/: Everything but NVML.
+#   mixed-cudnn/: cuDNN 9.14's ops and cnn libraries, to put before build/sim on the path. The cnn
+#       library is opened and closed again, and its calls give 3009.
+#   no-cnn/: Everything but cuDNN's cnn library, whose calls give CUSIM_MISSING_STATUS.
+#   libnccl.so.2: Ranks meet through a file. A collective ends when all have entered the same one.
+#
+# Large allocations are rounded up to 2 MiB, pools reserve 32 MiB at a time, and the last 3 MiB of
+# a card can't be allocated. Copies, fills, float GEMMs and two-dimensional float convolutions give
+# real results, up to 10^8 products a call; larger ones are launched and leave their output
+# untouched. Device memory is host memory, so what a program writes to costs RAM.
+#
+# PTX is read, not run. A kernel that mentions __assertfail poisons its context; for faults and
+# hangs, see driver/behaviour.c. One with over 1 KiB of .local arrays needs that much device memory
+# for each of 132 x 2048 threads. PTX for a newer .target than the card gives 218. PTX whose first
+# line is // cubin stands for machine code, and gives 209 on a card of another generation.
+#
+# The driver's log has "Sticky error detected" before each failure in a poisoned context, and no
+# other reasons. cuMemCreate refuses a fabric handle with 800, and takes a locality domain for its
+# device. cuIpcGetMemHandle, cuMulticastCreate, cuGreenCtxCreate and cuLinkComplete only fail: with
+# 801, or as CUSIM_FAIL says.
+#
+# The real cuDNN 9.19 keeps convolution descriptors in its cnn library, so without that a legacy
+# program fails at cudnnCreateConvolutionDescriptor. Here they are in ops, and the program gets as
+# far as a workspace query or a convolution.
 
 SIM := $(BUILD)/sim
 SIM_COMPILE = $(CC) -std=c11 -D_GNU_SOURCE $(CFLAGS) $(WARNINGS) -fPIC -pthread

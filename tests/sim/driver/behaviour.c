@@ -1,5 +1,5 @@
 /* What a program's kernel does. PTX is read, not run, so a comment in the kernel's body says it
- * (docs/simulation.md lists them). A kernel without one does nothing. */
+ * (behaviour_read() has them). A kernel without one does nothing. */
 #include "driver.h"
 
 #include <stdio.h>
