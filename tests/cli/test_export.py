@@ -1,4 +1,7 @@
-"""cuwhy export, and how it and `report --html` treat the file that they write."""
+"""cuwhy export, and how it and `report --html` treat the file that they write.
+
+Folded stacks are loaded by flamegraph.pl, from Debian's libdevel-nytprof-perl. Perfetto's file is
+loaded by its trace processor, version 52, which needs node, and PyPI's perfetto and viztracer."""
 
 import json
 import os

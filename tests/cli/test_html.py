@@ -1,4 +1,7 @@
-"""cuwhy report --html: the file, and the page as headless Chromium shows it."""
+"""cuwhy report --html: the file, and the page as headless Chromium shows it.
+
+The page's sources, in tools/views/html/page, are formatted by
+`prettier --print-width 100 --tab-width 4`. The build embeds them in the command."""
 
 import json
 import re

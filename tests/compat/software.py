@@ -3,6 +3,9 @@
 software.py [NAME...]             installs those that are missing, as pins.ini has them
 software.py --versions [NAME...]  lists what is installed
 software.py --pin [NAME...]       resolves them anew, and writes pins.ini; it needs uv
+
+To move to a newer release, change its row here and pin it. They go to $COMPAT_CACHE, or else to
+cuwhy-compat in $XDG_CACHE_HOME or ~/.cache. Of a wheel whose symbols are checked, two files stay.
 """
 
 import configparser
