@@ -67,7 +67,54 @@ Each option sets the variable beside it, which also works with plain
 
 The last three options imply *--retry*; their variables need *CUWHY_RETRY=1*.
 Sizes are bytes, 512M or 1.5 GiB (binary), or 2GB (decimal). Times are seconds,
-90s, 10m or 1h30m. In a path, ~ is *HOME*.
+90s, 10m or 1h30m. A size below 1 MiB with no unit is taken as bytes, with a
+warning. In a path, ~ and ~/ mean *HOME*; ~user is not expanded, and gets a
+warning. A trace's bound is 64 KiB at least. *cuwhy run* also sets *CUWHY_RUN_ID* and
+*CUWHY_RUN_PID*, for the shim's own use.
+
+# THE LOG
+
+The words of *CUWHY_LOG* work in any case. 0, off, no, false, null, nil, disable,
+disabled, quiet and silent mean *none*; 1, 2, on, yes and true mean *stderr*; a dash
+means *stdout*. For a file of such a name, write ./off.
+
+With *stdout*, messages go to stderr once the program has closed or redirected its
+stdout. The last line of *cuwhy run* is always on stderr.
+
+If the log is a full pipe or socket, or a stopped terminal, a message waits while
+the reader makes progress, up to 30 s. After 2 s without any it is dropped or cut,
+and later ones don't wait until one gets through. The trace still has the
+incidents. Once the command has ended, the last lines wait 30 s more, so that a
+paused pager still gets them. Ctrl-C, SIGTERM, SIGHUP or SIGQUIT ends that wait,
+and the exit status is still the command's.
+
+# SIGNALS AND JOB CONTROL
+
+_COMMAND_ stays in the runner's process group, and keeps its terminal, descriptors,
+signal mask and ignored signals.
+
+The kernel doesn't tell a signal to the group from one to the runner alone, so a
+second child, *signal-witness*, does: a signal that reaches it too is not passed on.
+A third child, *xid-listener*, hears the GPUs' Xid errors from NVML.
+
+A signal to the process group, as from Ctrl-C or torchrun, arrives once. Any
+catchable signal to the runner alone arrives 50 ms later, from the runner; a queued
+one keeps its value. A signal arrives twice if:
+
+- its sender goes through the PIDs, as systemd does, and takes over 50 ms;
+- it is sent to the runner and _COMMAND_ but not to the witness, as by pkill -f;
+- it is sent to each process, and _COMMAND_ has a process group of its own, as under
+  timeout or setsid; or
+- a process sends it to the group and there is no witness, as without /proc.
+
+To the runner these look like signals that _COMMAND_ has missed, and holding them
+back could lose one. Signal only one of the two.
+
+When _COMMAND_ stops, so does the runner: by the same signal, or by SIGSTOP if it
+passed that signal on. Continuing either continues both, and fg gives a suspended
+shell its terminal back. After SIGSTOP to the group, continue the runner or the
+group, not only _COMMAND_. SIGSTOP to the runner alone can't be caught, so _COMMAND_
+runs on: use SIGTSTP. SIGKILL to the runner kills _COMMAND_ too.
 
 # EXIT STATUS
 

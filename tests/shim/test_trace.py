@@ -1,5 +1,6 @@
 """The trace file: what it keeps, its bound, and what the reader makes of a bad one."""
 
+import json
 import random
 import re
 import shutil
@@ -225,15 +226,11 @@ def test_a_trace_of_every_format_version_is_kept_and_opens_whole(trace):
 
 
 def test_every_tag_is_in_the_written_format():
-    manual = (ROOT / "docs/trace-format.md").read_text()
-    for name in (
-        "records.c",
-        "evidence_tags.c",
-        "pool_tags.c",
-        "death_tags.c",
-        "communicator_tags.c",
-    ):
-        source = (ROOT / "lib/format" / name).read_text()
-        for table, body in re.findall(r"field (\w+)_fields\[\] = \{(.*?)\{0\}", source, re.S):
-            (row,) = re.findall(rf"^\| {table} \|(.*)", manual, re.M)
-            assert re.findall(r"(\d+) `(\w+)`", row) == re.findall(r"\((\d+), (\w+)", body)
+    source = "".join(path.read_text() for path in (ROOT / "lib/format").glob("*.c"))
+    tables = dict(re.findall(r"field (\w+)_fields\[\] = \{(.*?)\{0\}", source, re.S))
+    written = json.loads((ROOT / "docs/trace-tags.json").read_text())
+    assert written.keys() == tables.keys()
+    for group, tags in written.items():
+        found = re.findall(r"\((\d+), (\w+)", tables[group])
+        assert [(str(number), name) for number, name, _ in tags] == found
+        assert {kind.removeprefix("each ") for _, _, kind in tags} <= {"number", "text", *written}
