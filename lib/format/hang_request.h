@@ -1,6 +1,7 @@
 /* How a process asks its `cuwhy run` to print the verdict on a hang: it makes an empty file among
  * the traces, which also reaches a runner on another host. Whichever of the two removes the file
- * has the word, so they never both speak. */
+ * has the word, so they never both speak. A runner that finds no hang writes in the file instead,
+ * and is asked again later. */
 #ifndef LIB_FORMAT_HANG_REQUEST_H
 #define LIB_FORMAT_HANG_REQUEST_H
 

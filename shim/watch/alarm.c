@@ -23,33 +23,40 @@
 /* A rank that only waits lets one that knows more go first. */
 #define DEFERENCE_NS (2 * SECOND_NS)
 #define CLAIM_LIMIT 10000
+/* What the holder of a claim writes in it, for the job's other processes. */
+#define CLAIM_ENDS 'e'
+#define CLAIM_WAITS 'w'
 
 enum turn {
     TURN_UNCLAIMED,
     TURN_WITH_RUNNER,
+    TURN_EXCUSED, /* the runner has found that this wait is no hang so far */
     TURN_SAID,
 };
 
 static uint64_t job_key;
+static bool has_launcher;
 static char run[sizeof(((struct process_record *)0)->run)]; /* empty without a runner */
 static char own_name[128];
 static char claim_path[PATH_MAX]; /* these two are empty without a trace */
 static char request_path[PATH_MAX];
 static char folder[PATH_MAX];
 static atomic_int turn;
-/* Both count from the start of the standstill. */
+/* These count from the start of the standstill. */
+static int64_t excused_ns;
 static int64_t answer_due_ns;
 static int64_t next_claim_ns;
 
 /* What tells one launch from another, the innermost launcher first. It needs the first two. */
 static const char *const launches[][5] = {
-    {"MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID", "WORLD_SIZE", "SLURM_JOB_ID"},
+    {"MASTER_ADDR", "WORLD_SIZE", "MASTER_PORT", "TORCHELASTIC_RUN_ID", "SLURM_JOB_ID"},
     {"PMIX_NAMESPACE", "OMPI_COMM_WORLD_SIZE", "SLURM_JOB_ID"},
     {MPICH_ADDRESS, "PMI_SIZE"},
     {"SLURM_SRUN_COMM_PORT", "SLURM_STEP_ID", "SLURM_JOB_ID"},
 };
 
-static uint64_t key_of(const struct process_record *process)
+/* 0 without a launcher. */
+static uint64_t launch_key(const struct process_record *process)
 {
     struct variables variables = {process->variables, process->variable_count};
     for (size_t i = 0; i < COUNT_OF(launches); i++) {
@@ -67,17 +74,20 @@ static uint64_t key_of(const struct process_record *process)
         }
         return key;
     }
-    return text_hash(1, process->run);
+    return 0;
 }
 
 void alarm_prepare(const struct process_record *process)
 {
-    job_key = key_of(process);
+    job_key = launch_key(process);
+    has_launcher = job_key != 0;
+    if (!has_launcher)
+        job_key = text_hash(1, process->run);
     TEXT_COPY(run, secure_getenv(RUN_PID_VARIABLE) ? process->run : "");
     TEXT_SET(own_name, "pid %" PRId64 " on %s", process->pid, process->host);
     claim_path[0] = request_path[0] = folder[0] = '\0';
     turn = TURN_UNCLAIMED;
-    next_claim_ns = 0;
+    next_claim_ns = excused_ns = 0;
 }
 
 static bool exists(const char *path)
@@ -97,6 +107,21 @@ static bool make_file(const char *path)
 static bool remove_file(const char *path)
 {
     return syscall(SYS_unlinkat, AT_FDCWD, path, 0) == 0;
+}
+
+static char first_letter(const char *path)
+{
+    char text[2];
+    return sys_read_file(path, text, sizeof(text)) > 0 ? text[0] : '\0';
+}
+
+static void write_in_claim(char letter)
+{
+    int fd = sys_open(claim_path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK, 0);
+    if (fd < 0)
+        return;
+    sys_write(fd, &letter, 1, 0);
+    sys_close(fd);
 }
 
 /* A job that ended while it hung leaves its claim, and the next may have the same key. That one's
@@ -148,7 +173,7 @@ static void try_claim(const struct watch_record *record, int64_t hang_ns)
     if (record->lasted_ns < max_of(next_claim_ns, hang_ns + deference_ns))
         return;
     next_claim_ns = record->lasted_ns + hang_ns;
-    if (!make_file(claim_path) && errno == EEXIST)
+    if (turn == TURN_UNCLAIMED && !make_file(claim_path) && errno == EEXIST)
         return;
     if (can_ask_runner() && make_file(request_path)) {
         answer_due_ns =
@@ -160,8 +185,14 @@ static void try_claim(const struct watch_record *record, int64_t hang_ns)
     }
 }
 
-static void await_runner(const struct watch_record *record)
+static void await_runner(const struct watch_record *record, int64_t hang_ns)
 {
+    if (first_letter(request_path) && remove_file(request_path)) {
+        write_in_claim(CLAIM_WAITS);
+        next_claim_ns = record->lasted_ns + hang_ns;
+        atomic_compare_exchange_strong(&turn, &(int){TURN_WITH_RUNNER}, TURN_EXCUSED);
+        return;
+    }
     if (record->lasted_ns < answer_due_ns && exists(request_path))
         return;
     if (remove_file(request_path))
@@ -169,41 +200,36 @@ static void await_runner(const struct watch_record *record)
     atomic_compare_exchange_strong(&turn, &(int){TURN_WITH_RUNNER}, TURN_SAID);
 }
 
-/* A claim that is not empty ends the job's other processes too. */
-static void call_for_end(void)
-{
-    log_line("ending the job, as CUWHY_HANG_EXIT asks");
-    int fd = sys_open(claim_path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK, 0);
-    if (fd < 0)
-        return;
-    sys_write(fd, "end\n", 4, 0);
-    sys_close(fd);
-}
-
-/* The rank that the others wait for is never overdue, but it has been quiet for about as long. One
- * that is overdue doesn't wait for ever, as the process whose turn it is may have died. */
+/* The rank that the others wait for is never overdue, but it has been quiet for about as long.
+ * Without a launcher, a quiet process may be another experiment of the same script. One that is
+ * overdue doesn't wait for ever, as the process whose turn it is may have died. */
 static bool follows_to_end(const struct watch_record *record, int64_t hang_ns)
 {
-    char text[2];
-    if (record->is_overdue > 0 && record->lasted_ns - hang_ns > 2 * ANSWER_NS)
-        return true;
-    return record->lasted_ns >= hang_ns / 2 && sys_read_file(claim_path, text, sizeof(text)) > 0;
+    bool is_overdue = record->is_overdue > 0;
+    if (!is_overdue && (!has_launcher || record->lasted_ns < hang_ns / 2))
+        return false;
+    char letter = first_letter(claim_path);
+    if (letter == CLAIM_WAITS)
+        excused_ns = record->lasted_ns;
+    return letter == CLAIM_ENDS ||
+           (is_overdue && record->lasted_ns - excused_ns - hang_ns > 2 * ANSWER_NS);
 }
 
 bool alarm_watch(const struct watch_record *record)
 {
     const struct settings *settings = process_settings();
     if (record->is_overdue <= 0)
-        next_claim_ns = 0;
-    else if (turn == TURN_UNCLAIMED)
+        next_claim_ns = excused_ns = 0;
+    else if (turn == TURN_UNCLAIMED || turn == TURN_EXCUSED)
         try_claim(record, settings->hang_ns);
     else if (turn == TURN_WITH_RUNNER)
-        await_runner(record);
-    if (!settings->hang_exit || !settings->hang_ns || turn == TURN_WITH_RUNNER)
+        await_runner(record, settings->hang_ns);
+    if (!settings->hang_exit || !settings->hang_ns)
         return false;
-    if (turn == TURN_UNCLAIMED)
-        return follows_to_end(record, settings->hang_ns);
-    call_for_end();
+    if (turn != TURN_SAID)
+        return turn == TURN_UNCLAIMED && follows_to_end(record, settings->hang_ns);
+    log_line("ending the job, as CUWHY_HANG_EXIT asks");
+    write_in_claim(CLAIM_ENDS);
     return true;
 }
 
@@ -212,7 +238,7 @@ void alarm_take_back(int64_t lasted_ns)
     enum turn was = atomic_exchange(&turn, TURN_UNCLAIMED);
     if (was == TURN_UNCLAIMED)
         return;
-    if (was == TURN_SAID || !remove_file(request_path))
+    if (was == TURN_SAID || (was == TURN_WITH_RUNNER && !remove_file(request_path)))
         log_line("that was no hang: GPU work went on after %s", DURATION(lasted_ns));
     remove_file(claim_path);
 }

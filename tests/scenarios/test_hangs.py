@@ -58,10 +58,10 @@ class Job:
         self.children.append(child)
         return child
 
-    def start_ranks(self, way, size=3, **options):
+    def start_ranks(self, *words, size=3, **options):
         meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": 29500, "WORLD_SIZE": size}
         for rank in range(size):
-            self.start(way, RANK=rank, **meeting, **options)
+            self.start(*words, RANK=rank, **meeting, **options)
 
     def await_log(self, text, count=1):
         until(lambda: self.log.read_text().count(text) >= count)
@@ -269,6 +269,88 @@ def test_the_rank_that_the_others_wait_for_is_named_while_they_do(job, way, caus
     assert re.findall(r"\[([a-z-]+)\]$", run.err, re.M) == [cause] * 2
 
 
+def start_waiting(job, doing, operation, **variables):
+    """Rank 1 does that, and the others wait for it in that operation."""
+    os.mkfifo(job.sim.folder / "request")
+    job.start_ranks("others_wait", doing, operation, CUWHY_HANG=0.8, **variables)
+
+
+def await_excuse(job):
+    until(lambda: any(path.read_text() == "w" for path in job.folder.glob(".hang-*-0")))
+    assert job.log.read_text() == ""
+
+
+def send_request(job):
+    (job.sim.folder / "go").touch()
+    with (job.sim.folder / "request").open("rb+", buffering=0) as request:
+        request.write(b"?")
+
+
+@pytest.mark.parametrize(
+    ("doing", "operation"),
+    [
+        ("listens", "broadcast"),
+        pytest.param("dequeues", "broadcast", marks=slow),
+        pytest.param("compiles", "broadcast", marks=slow),
+        pytest.param("awaits_compiler", "all-reduce", marks=slow),
+        pytest.param("evaluates", "all-reduce", marks=slow),
+    ],
+)
+def test_a_wait_for_a_rank_that_is_idle_or_at_work_ends_no_job(job, doing, operation):
+    start_waiting(job, doing, operation, CUWHY_HANG_EXIT=1)
+    await_excuse(job)
+    if doing not in ("compiles", "evaluates"):
+        assert json.loads(cuwhy("report", "--json", job.folder).stdout)["verdict"] is None
+        assert "hung" not in cuwhy("top", "--once", job.folder).stdout
+    send_request(job)
+    run = job.finish()
+    run.assert_finished()
+    assert run.err == "finished\n" * 3 and list(job.folder.glob(".hang*")) == []
+
+
+@slow
+@pytest.mark.parametrize(
+    ("doing", "operation", "is_certain"),
+    [
+        ("loads", "broadcast", True),
+        ("listens", "all-reduce", False),
+        ("compiles", "all-reduce", False),
+        ("evaluates", "all-reduce", False),
+    ],
+)
+def test_only_a_rank_that_is_stuck_is_blamed_for_certain(job, doing, operation, is_certain):
+    start_waiting(job, doing, operation)
+    job.await_log("[rank-stalled]")
+    verdict = json.loads(cuwhy("report", "--json", job.folder).stdout)["verdict"]
+    assert (verdict["rank"], verdict["certain"]) == (1, is_certain)
+    assert ("most likely" in job.log.read_text()) != is_certain
+
+
+@slow
+def test_a_server_that_stalls_after_it_was_idle_is_told_of(job):
+    start_waiting(job, "then_sleeps", "broadcast", CUWHY_HANG_EXIT=1)
+    await_excuse(job)
+    send_request(job)
+    run = job.finish()
+    assert set(job.statuses) == {STATUS_OF_HANG} and run.err.count(TOLD) == 1
+    run.assert_verdict("rank-stalled")
+    assert place(run.report["verdict"]["line"]) == line("then_sleeps")
+
+
+@slow
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_an_idle_server_that_is_stopped_did_not_hang(job, number):
+    start_waiting(job, "listens", "broadcast")
+    await_excuse(job)
+    for child in job.children:
+        child.send_signal(number)
+    job.children[1].wait(TIMEOUT_S)
+    # Python doesn't leave a CUDA call for Ctrl-C.
+    for child in job.children:
+        child.terminate()
+    assert job.finish().report["verdict"]["cause"] == "stopped"
+
+
 @slow
 def test_without_a_runner_one_rank_tells_of_its_wait(job):
     job.start_ranks("late_rank", runner=False, CUWHY_HANG=0.5)
@@ -319,6 +401,30 @@ def test_ending_a_job_ends_its_quiet_ranks_and_no_other_job(job):
     run = job.finish()
     assert stranger.returncode == 0
     assert (run.report["verdict"]["cause"], run.report["verdict"]["rank"]) == ("kernel-hang", 1)
+
+
+@slow
+def test_ending_one_experiment_spares_another_of_the_same_script(job):
+    same = {"CUWHY_RUN_ID": "sweep", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": 29500}
+    other = job.start("idle", runner=False, CUWHY_HANG_EXIT=1, **same)
+    job.await_process(lambda each: each["progress"]["state"] == "quiet")
+    hung = job.start("kernel", runner=False, CUWHY_HANG_EXIT=1, **same)
+    assert hung.wait(TIMEOUT_S) == STATUS_OF_HANG
+    time.sleep(2 * HANG_S)
+    job.finish()
+    assert other.returncode == 0
+
+
+@slow
+def test_the_claim_of_a_job_that_was_ended_does_not_end_the_next(job):
+    job.start_ranks("kernel", size=1, CUWHY_HANG_EXIT=1)
+    assert job.finish(go=None).status == STATUS_OF_HANG and list(job.folder.glob(".hang*"))
+    job.start_ranks("idle", size=1, CUWHY_HANG_EXIT=1)
+    job.await_process(
+        lambda each: each["progress"]["state"] == "quiet" and each["progress"]["seconds"] > HANG_S
+    )
+    job.finish()
+    assert job.statuses == [STATUS_OF_HANG, 0]
 
 
 @slow

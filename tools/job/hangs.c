@@ -1,5 +1,6 @@
 #include "job/hangs.h"
 
+#include "job/activity.h"
 #include "job/runs.h"
 
 static bool stands_still(const struct process *process)
@@ -63,5 +64,5 @@ bool find_kernel_hang(struct run *run, struct standstill *found)
 
 bool find_any_standstill(struct run *run, struct standstill *found)
 {
-    return blame(longest_overdue(run), found);
+    return !activity_is_no_hang(activity_awaited(run)) && blame(longest_overdue(run), found);
 }

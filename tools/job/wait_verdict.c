@@ -2,6 +2,7 @@
 #include "job/waits.h"
 
 #include "cuda/operations.h"
+#include "job/activity.h"
 #include "job/runs.h"
 #include "model/named_stack.h"
 #include "model/threads.h"
@@ -176,7 +177,7 @@ static void judge(const struct run *run, struct verdict *verdict)
         .size = joined->size,
         .waited_ns = membership_waited_ns(root.waiter->process, root.waiter->membership),
         .has_uncounted = joined->has_uncounted,
-        .is_guess = root.is_guess};
+        .is_guess = root.is_guess || activity_awaited(run) != ACTIVITY_STUCK};
     /* Where the missing rank is known, more traces could not clear it. */
     if (!root.process)
         evidence.untraced_count = joined->size - (int64_t)joined->party_count;
@@ -190,7 +191,7 @@ static void judge(const struct run *run, struct verdict *verdict)
 bool waits_find_standstill(struct run *run, struct standstill *found)
 {
     struct wait_root root;
-    if (!waits_find_root(run, &root))
+    if (!waits_find_root(run, &root) || activity_is_no_hang(activity_awaited(run)))
         return false;
     bool has_died = root.has_left && process_fate(root.process) != FATE_FINISHED;
     bool is_named = root.process && (root.has_left || !root.waiter->joined->has_uncounted);

@@ -83,6 +83,16 @@ static const struct party *longest_waiter(const struct communicators *communicat
     return longest;
 }
 
+static bool was_cut_short(const struct party *party)
+{
+    return party->process->watch.is_ended > 0 || has_given_up(party);
+}
+
+bool waits_were_cut_short(const struct run *run)
+{
+    return longest_waiter(&run->job.communicators, was_cut_short);
+}
+
 /* ---- Who is waited for */
 
 static bool lacks_other_side(const struct party *other, const struct party *waiter)
@@ -381,6 +391,29 @@ static void blame_cycle(const struct party *start, struct wait_root *root)
         *root = idle;
 }
 
+/* A rank may be awaited on several communicators. Which wait seems the longest changes with each
+ * record, so the verdict keeps to the largest communicator. */
+static const struct party *widest_wait(const struct communicators *communicators,
+                                       const struct party *waiter, const struct party **odd)
+{
+    int64_t least_ns = waited_ns(waiter) / 2;
+    for (size_t i = 0; i < communicators->party_count; i++) {
+        const struct party *own = &communicators->parties[i];
+        const struct joined *joined = own->joined;
+        for (size_t at = 0; own->process == (*odd)->process &&
+                            joined->size > waiter->joined->size && at < joined->party_count;
+             at++) {
+            const struct party *other = &joined->parties[at];
+            if (other->blocked_in == other && !has_entered(own, other) &&
+                waited_ns(other) >= least_ns) {
+                waiter = other;
+                *odd = own;
+            }
+        }
+    }
+    return waiter;
+}
+
 static void follow_chain(const struct run *run, const struct party *waiter, struct wait_root *root)
 {
     const struct communicators *communicators = &run->job.communicators;
@@ -393,6 +426,8 @@ static void follow_chain(const struct run *run, const struct party *waiter, stru
         waiter = odd->blocked_in;
     }
     free(is_visited);
+    if (odd && near > 1 && !has_entered(odd, waiter))
+        waiter = widest_wait(communicators, waiter, &odd);
     *root = (struct wait_root){WAIT_ALIKE, waiter, .operation = waiter->unfinished};
     if (!odd)
         return blame_nobody(run, root);

@@ -21,6 +21,8 @@ struct wait_root {
 
 /* False if no rank has waited for long, or failed for want of another. */
 bool waits_find_root(const struct run *run, struct wait_root *root);
+/* Whether a timeout or CUWHY_HANG_EXIT has ended the wait of any rank. */
+bool waits_were_cut_short(const struct run *run);
 /* Whether `other` keeps the waiter's unfinished operation from finishing. */
 bool party_holds_up(const struct party *other, const struct party *waiter);
 

@@ -4,6 +4,8 @@ one. What waits goes on once there is a file named "go". It runs on Python 3.7 a
 import ctypes
 import multiprocessing
 import os
+import queue
+import selectors
 import sys
 import threading
 import time
@@ -140,7 +142,7 @@ def one_rank_spins():
     kernel() if RANK == 1 else await_go()
 
 
-def all_reduce(is_late, wait=lambda nccl, world: None):
+def all_reduce(is_late, wait=lambda nccl, world: None, broadcasts=False):
     class UniqueId(ctypes.Structure):
         _fields_ = [("bytes", ctypes.c_ubyte * 128)]
 
@@ -159,13 +161,57 @@ def all_reduce(is_late, wait=lambda nccl, world: None):
     world = new(nccl.ncclCommInitRank, size, unique, RANK)
     if RANK == 1:
         is_late()
-    nccl.ncclAllReduce(None, None, c_size_t(8), 7, 0, world, None)
+    if broadcasts:
+        nccl.ncclBroadcast(None, None, c_size_t(8), 7, 1, world, None)
+    else:
+        nccl.ncclAllReduce(None, None, c_size_t(8), 7, 0, world, None)
     wait(nccl, world)
     cuda.cuCtxSynchronize()
 
 
 def late_rank():
     all_reduce(await_go)
+
+
+def listens():
+    """Until the FIFO named "request" is written to."""
+    with selectors.DefaultSelector() as selector:
+        selector.register(os.open("request", os.O_RDWR), selectors.EVENT_READ)
+        selector.select()
+
+
+def dequeues():
+    requests = queue.Queue()
+    threading.Thread(target=lambda: requests.put(listens()), daemon=True).start()
+    requests.get()
+
+
+def listens_inside(path):
+    eval(compile("listens()", f"/lib/site-packages/{path}", "eval"))
+
+
+def loads():
+    listens_inside("torch/utils/data/dataloader.py")
+
+
+def awaits_compiler():
+    listens_inside("torch/_inductor/async_compile.py")
+
+
+def evaluates():
+    while not os.path.exists("go"):
+        launch("step")
+        cuda.cuCtxSynchronize()
+        time.sleep(0.005)
+
+
+def then_sleeps():
+    listens()
+    time.sleep(600)  # then_sleeps
+
+
+def others_wait():
+    all_reduce(globals()[sys.argv[2]], broadcasts=sys.argv[3] == "broadcast")
 
 
 def gives_up():

@@ -3,6 +3,8 @@
 #include "base/log.h"
 #include "base/sys.h"
 #include "format/hang_request.h"
+#include "job/activity.h"
+#include "job/hangs.h"
 #include "views/views.h"
 
 #include <fcntl.h>
@@ -44,6 +46,22 @@ static void print_verdict(const struct run *run)
         log_write(text);
 }
 
+/* A job is ended once it has been told of, so one that still works is then not told of. */
+static bool is_excused(struct run *run)
+{
+    enum activity activity = activity_awaited(run);
+    return !find_kernel_hang(run, &(struct standstill){0}) &&
+           (activity_is_no_hang(activity) || (settings->hang_exit && activity == ACTIVITY_WORKING));
+}
+
+static void answer(struct run *run)
+{
+    if (is_excused(run))
+        sys_write(open(request, O_WRONLY | O_NOFOLLOW | O_NONBLOCK), "w", 1, 0);
+    else
+        print_verdict(run);
+}
+
 /* Without a verdict the request stays, and the process that made it speaks for itself. */
 static void judge(pid_t runner)
 {
@@ -53,7 +71,7 @@ static void judge(pid_t runner)
     struct runs runs;
     if (getppid() == runner &&
         runs_load(&runs, &folder, 1, (struct selection){.only_run = run_id}) && runs.count)
-        print_verdict(runs.runs);
+        answer(runs.runs);
     _exit(0);
 }
 
