@@ -30,9 +30,9 @@ static struct native_site {
     atomic_uintptr_t key;
     struct launch_site site;
     struct {
-        const uintptr_t *place; /* NULL after the last */
+        const uintptr_t *place;
         uintptr_t address;
-    } frames[SITE_DEPTH];
+    } frames[SITE_DEPTH]; /* the first stands in for those that are lacking */
 } sites[(1 << SLOT_BITS) + PROBE_LIMIT];
 static atomic_bool is_used;
 
@@ -49,8 +49,6 @@ is_in_place(const struct native_site *site)
 {
 #pragma GCC unroll 10
     for (size_t i = 0; i < SITE_DEPTH; i++) {
-        if (!site->frames[i].place)
-            break;
         if (*site->frames[i].place != site->frames[i].address)
             return false;
     }
@@ -103,6 +101,8 @@ static struct launch_site learn(struct native_site *site)
         bool has_more = depth < stack.depth && depth < SITE_DEPTH;
         place = has_more ? place_of(stack.frames[depth], bases[depth - 1], bases[depth]) : NULL;
     }
+    for (size_t i = depth; i < SITE_DEPTH; i++)
+        site->frames[i] = site->frames[0];
     /* Frames that aren't checked may differ next time, so they are not shown. */
     stack.depth = depth;
     stack.hash = stack.native_hash = stack.hash | 1;

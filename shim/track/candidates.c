@@ -10,7 +10,6 @@
 #include "track/kernels.h"
 #include "track/launches.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* In the order in which candidates are listed. */
@@ -125,7 +124,7 @@ static void search_for(struct search *search, enum suspicion wanted)
 {
     const struct context *context = search->context;
     search->wanted = wanted;
-    if (search->kernels_block)
+    if (context->refused.kind && context->blocking != BLOCKING_NO)
         consider(search, &context->refused, context->refused_on, 0, true);
     for (const struct stream *stream = streams; stream < streams + stream_count; stream++) {
         if (stream->context == context)
@@ -135,12 +134,11 @@ static void search_for(struct search *search, enum suspicion wanted)
 
 void candidates_find(const struct context *context, struct fault_evidence *fault)
 {
-    const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     struct search search = {.context = context,
                             .fault = fault,
                             .common = asserts_find(fault->assertion.condition),
                             .kernels_block =
-                                context->refused.kind && blocking && strcmp(blocking, "1") == 0};
+                                context->refused.kind && context->blocking == BLOCKING_YES};
     fault->lacks_launches = context->lacks_streams;
     search_for(&search, SUSPICION_NAMED);
     /* A kernel is no function that another could call. An assert in any other clears no kernel. */

@@ -227,7 +227,15 @@ TOUCHES_RING static inline uint64_t record(struct stream *stream, struct launch 
 {
     uint64_t number = atomic_fetch_add(&stream->issued, 1) + 1;
     struct launch *slot = &stream->ring[number % RING_LAUNCHES];
-    *slot = launch;
+    /* Field by field, as a copy of the whole is put together on the stack first. */
+    __atomic_store_n(&slot->number, 0, __ATOMIC_RELAXED);
+    atomic_signal_fence(memory_order_release);
+    slot->subject = launch.subject;
+    slot->marked = launch.marked;
+    slot->call = launch.call;
+    slot->stack = launch.stack;
+    slot->unloads = launch.unloads;
+    slot->kind = launch.kind;
     __atomic_store_n(&slot->number, (uint32_t)number, __ATOMIC_RELEASE);
     return number;
 }

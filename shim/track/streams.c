@@ -8,6 +8,7 @@
 #include "cuda/abi.h"
 #include "track/assert_text.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -213,14 +214,34 @@ static uint64_t map_page(struct context *context, word handle)
     return address;
 }
 
+static atomic_int blocking_at_init = UNKNOWN;
+
+static enum blocking blocking_now(void)
+{
+    const char *text = getenv("CUDA_LAUNCH_BLOCKING");
+    if (!text || !text[0] || strcmp(text, "0") == 0)
+        return BLOCKING_NO;
+    return strcmp(text, "1") == 0 ? BLOCKING_YES : BLOCKING_PERHAPS;
+}
+
+void streams_note_init_begins(void)
+{
+    if (blocking_at_init == UNKNOWN)
+        blocking_at_init = blocking_now();
+}
+
 void streams_add_context(word handle, int device, bool is_primary)
 {
+    enum blocking blocking = blocking_now();
+    if ((int)blocking != blocking_at_init)
+        blocking = BLOCKING_PERHAPS;
     lock_acquire();
     struct context *context = find_context(handle) ? NULL : stream_contexts;
     while (context && context->handle)
         context = context + 1 < stream_contexts + CONTEXT_LIMIT ? context + 1 : NULL;
     if (context)
-        *context = (struct context){.handle = handle, .device = device, .is_primary = is_primary};
+        *context = (struct context){
+            .handle = handle, .device = device, .is_primary = is_primary, .blocking = blocking};
     lock_release();
     assert_text_listen();
     if (context && process_settings()->marks != MARKS_NONE && captures_hold_off()) {

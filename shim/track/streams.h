@@ -34,10 +34,18 @@ struct launch {
     uint8_t kind;
 };
 
+/* The driver reads CUDA_LAUNCH_BLOCKING as it starts, and programs often set it too late. */
+enum blocking {
+    BLOCKING_NO,
+    BLOCKING_PERHAPS, /* it changed between cuInit and the context's making, or is an odd word */
+    BLOCKING_YES,
+};
+
 struct context {
     _Atomic word handle; /* 0: a free slot */
     int device;
     bool is_primary;
+    enum blocking blocking;
     atomic_bool is_awaited;
     atomic_bool lacks_streams; /* some found no slot */
     uint64_t page_address;     /* for the GPU; 0 if it takes no marks */
@@ -129,6 +137,7 @@ void streams_destroy(word handle);
 uint64_t streams_finished(const struct stream *stream);
 void streams_note_finished(struct stream *stream, uint64_t number);
 
+void streams_note_init_begins(void);
 /* Just after it was made, when mapping its page can wait for no work. */
 void streams_add_context(word handle, int device, bool is_primary);
 /* Before a reset, after which its page is no longer mapped. */

@@ -127,6 +127,28 @@ def test_a_fault_in_a_graph_is_its_replays(sim):
     assert "it was a kernel or copy in a graph's replay" in verdict["detail"]
 
 
+def test_an_assert_in_a_graph_gives_its_function(sim):
+    _, _, verdict = stage(sim, "graph_label")
+    assert "it was a kernel in a graph's replay" in verdict["detail"]
+    assert "the assert is in nll_loss_forward" in verdict["detail"]
+
+
+@pytest.mark.parametrize(
+    ("way", "marks", "variables", "is_exact"),
+    [
+        ("until_refused", "none", {"CUDA_LAUNCH_BLOCKING": 1}, True),
+        ("blocking_removed", "none", {"CUDA_LAUNCH_BLOCKING": 1}, False),
+        ("blocking_after_init", "all", {}, False),
+        ("blocking_after_context", "all", {}, True),
+    ],
+    ids=["in-time", "removed", "after-init", "after-context"],
+)
+def test_a_refused_launch_is_guilty_only_if_launches_block(sim, way, marks, variables, is_exact):
+    _, fault, _ = stage(sim, way, marks, **variables)
+    assert ("wild", marked(SCRIPT, "refused")) in candidates(fault)
+    assert fault["exact"] == is_exact
+
+
 def test_a_fault_belongs_to_its_context(sim):
     _, fault, _ = stage(sim, "new_context", "all")
     assert (candidates(fault), fault["message"]) == ([("wild", BAD)], None)

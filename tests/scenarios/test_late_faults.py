@@ -72,6 +72,22 @@ def test_a_late_fault_under_pytorch_is_traced_to_its_launch(gpu, flags, way, ker
     assert_names(run, flags, kernel, marked("torch_faults.py", way), streams)
 
 
+@needs("torch")
+def test_without_spare_marks_the_launch_is_among_sixteen(gpu):
+    run = supervise(gpu, "crowded", [], "torch_faults.py", "crowded")
+    assert_names(run, [], "index_elementwise", marked("torch_faults.py", "crowded"))
+
+
+@needs("torch")
+def test_a_launch_that_blocks_is_named_without_marks(gpu):
+    way = "second_stream"
+    run = supervise(gpu, way, ["--marks", "none"], "torch_faults.py", way, CUDA_LAUNCH_BLOCKING=1)
+    run.assert_verdict("earlier-error")
+    verdict = run.report["verdict"]
+    assert place(verdict["line"]) == marked("torch_faults.py", way)
+    assert "it was index_elementwise" in words_of(verdict)
+
+
 @needs("cupy")
 @MARKS
 def test_a_late_fault_under_cupy_is_traced_to_its_launch(gpu, flags):

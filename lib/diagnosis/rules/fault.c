@@ -84,7 +84,8 @@ static struct line name_of(const struct fault_evidence *fault,
     struct line name;
     const char *symbol = fault_symbol(fault, candidate);
     if (strcmp(candidate->work, "cuGraphLaunch") == 0)
-        TEXT_COPY(name.text, "a kernel or copy in a graph's replay");
+        TEXT_SET(name.text, "a kernel%s in a graph's replay",
+                 fault->assertion.condition[0] ? "" : " or copy");
     else if (candidate->work[0])
         TEXT_COPY(name.text, candidate->work);
     else
@@ -176,6 +177,10 @@ static void show_one(const struct evidence *evidence, struct verdict *verdict)
 {
     const struct fault_candidate *only = &evidence->fault.candidates[0];
     DETAIL(verdict, "it was %s", name_of(&evidence->fault, only).text);
+    /* A replay's kernels have no names, but the assert may have one. Triton's say "unknown". */
+    const char *function = evidence->fault.assertion.function;
+    if (only->work[0] && function[0] && strcmp(function, "unknown") != 0)
+        DETAIL(verdict, "the assert is in %s", function);
     if (only->later_launches > 0)
         DETAIL(verdict, "first seen by %s, %s launch%s later", evidence->fault.first_call,
                only->later_launches, only->later_launches == 1 ? "" : "es");

@@ -170,17 +170,48 @@ def unloaded():
     cuda.cuModuleUnload(context.module)
 
 
-def graph():
+def graph(name="wild"):
     context = Context()
     stream = make("cuStreamCreate", NON_BLOCKING)
     context.launcher("add", stream)()
     call("cuStreamSynchronize", stream)
     call("cuStreamBeginCapture_v2", stream, 0)
-    amid_others(context, "wild", stream)
+    amid_others(context, name, stream)
     captured = c_void_p()
     call("cuStreamEndCapture", stream, byref(captured))
     replay = make("cuGraphInstantiateWithFlags", captured, ctypes.c_uint64(0))
     cuda.cuGraphLaunch(replay, stream)  # replay
+
+
+def graph_label():
+    graph(LOSS)
+
+
+def until_refused(context=None):
+    """The fault is first seen by a launch: the guilty one only if launches block."""
+    context = context or Context()
+    add, wild = context.launcher("add"), context.launcher("wild")
+    add()
+    status = wild()  # refused
+    while not status:
+        status = add()
+    sys.exit(f"cuLaunchKernel: {status}")
+
+
+def blocking_after_init():
+    os.environ["CUDA_LAUNCH_BLOCKING"] = "1"
+    until_refused()
+
+
+def blocking_after_context():
+    context = Context()
+    os.environ["CUDA_LAUNCH_BLOCKING"] = "1"
+    until_refused(context)
+
+
+def blocking_removed():
+    del os.environ["CUDA_LAUNCH_BLOCKING"]
+    until_refused()
 
 
 def new_context():

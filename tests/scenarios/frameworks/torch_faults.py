@@ -66,6 +66,25 @@ def second_stream():
     return step
 
 
+def crowded():
+    """Changes of line use up the spare marks, and then come more kernels than may be candidates."""
+    names = "abs acos asin atan ceil cos cosh erf exp expm1 floor log log2 log10 neg round sigmoid"
+    names += " sign sin sinh sqrt tan tanh trunc"
+    operations = [getattr(torch, name) for name in names.split()]
+
+    def step(bad):
+        for _ in range(150):
+            counter.add_(1)
+            counter.mul_(0.5)
+        for operation in operations:
+            operation(counter)
+        torch.take(counter, good_and_bad[bad] - 1)  # crowded
+        for operation in operations:
+            operation(counter)
+
+    return step
+
+
 def graph():
     labels = good_and_bad[0].clone()
     functional.cross_entropy(scores.detach(), labels)
