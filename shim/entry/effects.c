@@ -85,6 +85,7 @@ static void note_init_begins(const struct call *call)
 {
     (void)call;
     driver_note_init_begins();
+    streams_note_init_begins();
 }
 
 static void destroy_pool(const struct call *call)

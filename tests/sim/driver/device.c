@@ -94,6 +94,7 @@ CUresult cuInit(unsigned flags)
     REQUIRE(!settings_get()->driver_mismatch, SYSTEM_DRIVER_MISMATCH);
     REQUIRE(settings_get()->loss != LOST_FROM_START, UNKNOWN);
     first_pid = getpid();
+    kernel_read_environment();
     TRY(choose_cards());
     /* A driver that can't open its device files says that there is no device. */
     REQUIRE(accounts_open(), NO_DEVICE);

@@ -281,6 +281,10 @@ CUresult stream_submit(CUstream stream, const struct work *work);
 /* Work that takes no slot in the queue. */
 CUresult stream_append(CUstream stream, const struct work *work);
 
+/* kernel.c */
+
+void kernel_read_environment(void);
+
 /* graph.c */
 
 /* The graph that the stream is capturing, or NULL. */

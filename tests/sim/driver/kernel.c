@@ -189,6 +189,14 @@ static CUresult reserve_local_memory(CUcontext context, size_t thread_bytes)
     return CUDA_SUCCESS;
 }
 
+static bool launches_block;
+
+void kernel_read_environment(void)
+{
+    const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
+    launches_block = blocking && strcmp(blocking, "1") == 0;
+}
+
 static CUresult launch(const CUlaunchConfig *config, CUfunction function, void **params)
 {
     CUcontext context = context_current();
@@ -208,7 +216,9 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction function, void *
         REQUIRE(params, INVALID_VALUE);
         return stream_submit(stream, params[0]);
     }
-    return behaviour_submit(&function->behaviour, stream, threads, params);
+    TRY(behaviour_submit(&function->behaviour, stream, threads, params));
+    bool blocks = launches_block && !graph_of(stream);
+    return blocks ? queue_finish(stream_queue(stream)) : CUDA_SUCCESS;
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
