@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statfs.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 /* Small enough for a signal's stack. A longer path loses its end, and keeps its file system. */
@@ -48,6 +49,9 @@ static void measure(const char *name, size_t length, struct storage_evidence *st
     struct stat file;
     struct stat above;
     if (!resolve(path) || statfs(path, &figures) != 0 || sys_stat(path, &file) != 0)
+        return;
+    /* An image, such as Apptainer's, has nothing free, and refuses a write in other words. */
+    if (figures.f_flags & ST_RDONLY)
         return;
     storage->total_bytes = saturating_product(figures.f_blocks, figures.f_bsize);
     storage->free_bytes = saturating_product(figures.f_bavail, figures.f_bsize);

@@ -24,6 +24,12 @@ KINDS = {
     "the same in gzip": TRAINING.encode(),
     "the sample logs, repeated": b"".join(path.read_bytes() for path in sorted(LOGS.glob("*.log"))),
     "nothing but failures": (LOGS / "messages.tsv").read_bytes().replace(b"\\n", b"\n"),
+    "one short failure, repeated": b"RuntimeError: CUDA error: out of memory\n",
+    "errors in one line of JSON": b'{"level":"error","msg":"request failed","error":"timeout"},',
+    "NCCL INFO": b"node1:123:456 [0] NCCL INFO Channel 00/0 : 0[0] -> 1[1] via P2P/CUMEM\n",
+    "a progress bar": b"\r 45%|####5     | 451/1000 [00:12<00:15, 36.20it/s]",
+    "contrived: cuInit": b"cuInit",
+    "contrived: half an Xid": b"NVRM: Xid (",
 }
 
 

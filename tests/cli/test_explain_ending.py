@@ -191,3 +191,77 @@ def test_a_full_disk_that_was_only_logged_or_is_inotifys_is_no_cause():
     assert best(logged + FULL)["cause"] == "workload-too-large"
     assert causes(explain(logged + KEY_ERROR)) == []
     assert causes(explain("inotify_add_watch(/data) failed: No space left on device\n")) == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "NCCL INFO NET/Plugin : dlerror=libnccl-net.so: cannot open shared object file",
+        "WARNING: libcufile.so.0: cannot open shared object file: No such file or directory",
+        "Failed to load library libonnxruntime_providers_tensorrt.so with error: libnvinfer.so.10: "
+        "cannot open shared object file",
+        "UserWarning: Failed to load image Python extension: undefined symbol: _ZN3c1017Register",
+        "WARNING: using xformers: FlashAttention only supports Ampere GPUs or newer.",
+        "WARNING: no extension: ImportError('libcuda.so.1: cannot open shared object file')",
+        "Could not load library libnvrtc.so. Error: libnvrtc.so: cannot open shared object file",
+        "semget failed: No space left on device",
+        "mkdir /sys/fs/cgroup/memory/docker/4f2a: no space left on device",
+        "ioctl(VIDIOC_STREAMON): No space left on device\n/dev/video1: No space left on device",
+        "could not create session key: disk quota exceeded",
+    ],
+)
+def test_a_lookalike_does_not_explain_a_later_exception(line):
+    answer = explain(line + "\n" + KEY_ERROR)
+    assert causes(answer) == []
+    assert quoted(answer)[-1] == "KeyError: 'label'"
+    assert causes(explain(line + "\n" + ASSERT)) == ["earlier-error"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("job.sh: line 4: nvcc: command not found", "toolkit-missing"),
+        (
+            "WARNING Failed to import from vllm._C with ImportError('libcudart.so.12: "
+            "cannot open shared object file')",
+            "library-missing",
+        ),
+    ],
+)
+def test_a_part_that_may_not_be_needed_gives_way_only_to_a_known_failure(line, cause):
+    assert causes(explain(line + "\n" + KEY_ERROR))[0] == cause
+    assert causes(explain(line + "\n" + ASSERT)) == ["earlier-error"]
+
+
+@pytest.mark.parametrize(
+    ("line", "certainty"),
+    [
+        ("NVRM: GPU at 0000:01:00.0 has fallen off the bus.", "shown"),
+        ("NVRM: GPU 0000:01:00.0: GPU has fallen off the bus.", "shown"),
+        ("installed in this system has\nNVRM: fallen off the bus and is not responding", "shown"),
+        ("nvme0: device has fallen off the bus", "possible"),
+    ],
+)
+def test_only_a_gpu_that_fell_off_the_bus_is_shown(line, certainty):
+    assert explain(line + "\n")["candidates"][0]["certainty"] == certainty
+
+
+@pytest.mark.parametrize(
+    "milestone", ["To see the GUI go to: http://127.0.0.1:8188", "[I] Engine built in 93.1 sec."]
+)
+def test_what_failed_before_a_finished_start_is_not_the_cause(milestone):
+    extension = "ImportError: libcudart.so.11.0: cannot open shared object file\n"
+    assert causes(explain(extension + ASSERT))[0] == "library-missing"
+    assert causes(explain(extension + milestone + "\n" + ASSERT)) == ["earlier-error"]
+
+
+@pytest.mark.parametrize("copies", [1, 7, 40, 20_000])
+def test_a_message_is_found_after_repeats_of_its_start(copies):
+    answer = explain("cuInit " * copies + ": CUDA_ERROR_NO_DEVICE\n")
+    assert (answer["failure"]["call"], causes(answer)[0]) == ("cuInit", "no-device")
+
+
+@pytest.mark.parametrize(("dots", "expected"), [(10, []), (600, ["earlier-error"])])
+def test_in_a_long_line_a_runners_word_counts_only_nearby(dots, expected):
+    line = "error: a, " * 9000 + "PASSED error: b " + "." * dots + " " + ASSERT
+    assert causes(explain(line)) == expected

@@ -60,3 +60,12 @@ def test_full_shared_memory_is_named_with_its_size(verdict_on, source):
 )
 def test_an_end_that_is_not_for_lack_of_room_does_not_blame_the_disk(verdict_on, source, cause):
     assert verdict_on("disk", source)["cause"] == cause
+
+
+def test_a_read_only_image_is_not_the_disk_that_is_full(verdict_on):
+    remount = "assert ctypes.CDLL(None).mount(None, b'.', None, 32 | 1, None) == 0\n"
+    verdict = verdict_on(
+        "disk", FILL.format("a") + remount + "os.write(os.open('/dev/full', 1), b'a')"
+    )
+    assert (verdict["cause"], verdict["certain"]) == ("disk-full", False)
+    assert "doesn't name" in verdict["summary"]

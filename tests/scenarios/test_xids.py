@@ -1,9 +1,13 @@
 """Xid errors, which `cuwhy run` listens for. The unit tests have more near misses."""
 
+import os
+import select
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from harness import CUWHY, TIMEOUT_S, Run
 
 AFTER_LISTENER = [sys.executable, "-S", Path(__file__).with_name("after_listener.py")]
@@ -63,3 +67,24 @@ def test_a_run_goes_without_xids_where_nvml_refuses(sim):
     run = sim.run("device_assert", runner=True, CUSIM_FAIL="nvmlDeviceRegisterEvents=3")
     run.assert_verdict("earlier-error")
     assert "Xid" not in run.text
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=["term", "kill"])
+def test_a_stuck_listener_neither_holds_up_nor_outlives_its_runner(sim, number):
+    """Stopped, it stands for one that is stuck in NVML."""
+    command = [CUWHY, "run", "--dir", sim.new_folder(), "--", *AFTER_LISTENER, "", "bash", "-c"]
+    with subprocess.Popen(
+        [*command, "echo ready; read line"],
+        env=sim.variables(None, {}),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as runner:
+        assert runner.stdout.readline() == b"ready\n"
+        children = Path(f"/proc/{runner.pid}/task/{runner.pid}/children").read_text().split()
+        (pid,) = (n for n in children if Path(f"/proc/{n}/comm").read_text() == "xid-listener\n")
+        listener = os.pidfd_open(int(pid))
+        os.kill(int(pid), signal.SIGSTOP)
+        runner.send_signal(number)
+        assert runner.wait(TIMEOUT_S) == -number
+        assert select.select([listener], [], [], TIMEOUT_S)[0]
+        os.close(listener)

@@ -123,6 +123,12 @@ TEST(a_full_disk_needs_an_error_that_points_to_it)
 {
     raise_on("/data", 0, "[Errno 28] No space left on device");
     assert_verdict(CAUSE_DISK_FULL, true);
+    evidence.exception.storage.free_bytes = 60 * MIB;
+    assert_verdict(CAUSE_DISK_FULL, false);
+    raise_on("/data", 0, "shmget: No space left on device");
+    assert_int_not_equal(cause(), CAUSE_DISK_FULL);
+    raise_on("/dev/shm", 0, "PytorchStreamWriter failed writing file data/2: file write failed");
+    assert_verdict(CAUSE_SHM_TOO_SMALL, false);
     raise_on("/data", 0, "'label'");
     assert_int_not_equal(cause(), CAUSE_DISK_FULL);
     raise_on("/data", 0, "[Errno 28] inotify watch limit reached");

@@ -8,22 +8,23 @@
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 /* Code counts only this close to the message. */
 #define COMPARE_BYTES 8
+#define LONGEST_LEAD_IN 11
 
 /* The runners are pytest, unittest, GoogleTest, Go and Cargo. */
 static const struct {
-    const char *word;
+    char word[LONGEST_LEAD_IN + 1];
     enum lead_in shows;
 } lead_ins[] = {
-    {".cc:", LEAD_IN_REPORT},    {".cpp:", LEAD_IN_REPORT},   {".cu:", LEAD_IN_REPORT},
-    {".c:", LEAD_IN_REPORT},     {"Error: ", LEAD_IN_REPORT}, {"RUN      ]", LEAD_IN_RUNNER},
-    {"OK ]", LEAD_IN_RUNNER},    {"=== RUN", LEAD_IN_RUNNER}, {"PASS: ", LEAD_IN_RUNNER},
-    {"PASSED ", LEAD_IN_RUNNER}, {"XFAIL ", LEAD_IN_RUNNER},  {"test_", LEAD_IN_TEST},
-    {"if \"", LEAD_IN_COMPARE},  {"if '", LEAD_IN_COMPARE},   {"case ", LEAD_IN_COMPARE},
-    {"match=", LEAD_IN_COMPARE}, {"WARN", LEAD_IN_MILD},      {"Warning", LEAD_IN_MILD},
-    {"warning", LEAD_IN_MILD},   {"INFO ", LEAD_IN_MILD},     {"DEBUG", LEAD_IN_MILD},
-    {": W ", LEAD_IN_MILD},      {": I ", LEAD_IN_MILD},      {"[W]", LEAD_IN_MILD},
-    {"[W:", LEAD_IN_MILD},       {"[I]", LEAD_IN_MILD},       {"except ", LEAD_IN_MILD},
-    {"raise ", LEAD_IN_MILD},
+    {".cc:", LEAD_IN_REPORT},    {".cpp:", LEAD_IN_REPORT},      {".cu:", LEAD_IN_REPORT},
+    {".c:", LEAD_IN_REPORT},     {"Error: ", LEAD_IN_REPORT},    {"RUN      ]", LEAD_IN_RUNNER},
+    {"OK ]", LEAD_IN_RUNNER},    {"=== RUN", LEAD_IN_RUNNER},    {"PASS: ", LEAD_IN_RUNNER},
+    {"PASSED ", LEAD_IN_RUNNER}, {"XFAIL ", LEAD_IN_RUNNER},     {"test_", LEAD_IN_TEST},
+    {"if \"", LEAD_IN_COMPARE},  {"if '", LEAD_IN_COMPARE},      {"case ", LEAD_IN_COMPARE},
+    {"match=", LEAD_IN_COMPARE}, {"WARN", LEAD_IN_MILD},         {"Warning", LEAD_IN_MILD},
+    {"warning", LEAD_IN_MILD},   {"INFO ", LEAD_IN_MILD},        {"DEBUG", LEAD_IN_MILD},
+    {": W ", LEAD_IN_MILD},      {": I ", LEAD_IN_MILD},         {"[W]", LEAD_IN_MILD},
+    {"[W:", LEAD_IN_MILD},       {"[I]", LEAD_IN_MILD},          {"except ", LEAD_IN_MILD},
+    {"raise ", LEAD_IN_MILD},    {"Warning: ", LEAD_IN_WARNING}, {"WARNING", LEAD_IN_WARNING},
 };
 _Static_assert(COUNT_OF(lead_ins) <= 32, "each has a bit in a uint32_t");
 
@@ -84,7 +85,7 @@ static bool has_any(struct span text, const char *const *words)
 }
 
 /* One pass finds them all, by which of them have each of three bytes in its place. */
-unsigned context_lead_in(const struct sighting *seen)
+static void find_lead_ins(struct span text, struct lead_ins *found)
 {
     static uint32_t having[3][256];
     static bool is_filled;
@@ -92,17 +93,34 @@ unsigned context_lead_in(const struct sighting *seen)
         having[i % 3][(unsigned char)lead_ins[i / 3].word[i % 3]] |= UINT32_C(1) << i / 3;
     is_filled = true;
 
-    struct span line = context_before(seen);
-    unsigned shown = 0;
-    for (const char *at = line.at; at + 3 <= line.end; at++) {
-        const unsigned char *bytes = (const unsigned char *)at;
+    for (; text.at + 3 <= text.end; text.at++) {
+        const unsigned char *bytes = (const unsigned char *)text.at;
         for (uint32_t fitting = having[0][bytes[0]] & having[1][bytes[1]] & having[2][bytes[2]];
              fitting; fitting &= fitting - 1) {
             int i = __builtin_ctz(fitting);
-            if (starts_with((struct span){at, line.end}, lead_ins[i].word) &&
-                (lead_ins[i].shows != LEAD_IN_COMPARE || line.end - at <= COMPARE_BYTES))
-                shown |= lead_ins[i].shows;
+            if (starts_with(text, lead_ins[i].word))
+                found->latest[__builtin_ctz(lead_ins[i].shows)] = text.at;
         }
+    }
+    found->searched = text.end;
+}
+
+unsigned context_lead_in(const struct sighting *seen)
+{
+    struct span line = context_before(seen);
+    struct lead_ins *found = seen->lead_ins;
+    if (found->searched > line.end || found->searched - line.at <= LONGEST_LEAD_IN) {
+        *found = (struct lead_ins){0};
+        find_lead_ins(line, found);
+    } else if (found->searched < line.end) {
+        find_lead_ins((struct span){found->searched - LONGEST_LEAD_IN, line.end}, found);
+    }
+    unsigned shown = 0;
+    for (unsigned kind = 0; kind < LEAD_IN_KINDS; kind++) {
+        const char *at = found->latest[kind];
+        if (at && at >= line.at &&
+            (1u << kind != LEAD_IN_COMPARE || line.end - at <= COMPARE_BYTES))
+            shown |= 1u << kind;
     }
     return shown;
 }

@@ -63,13 +63,14 @@ void ending_record_progress(struct log *log, const struct sighting *seen)
     bool is_redrawn = line.at > seen->before.at && line.at[-1] == '\r';
     log->progress_message = seen->message;
     log->progress_line = seen->line;
-    if (++log->ending.steps >= STEPS_TO_SURVIVE)
+    int steps = seen->message->is_milestone ? STEPS_TO_SURVIVE : 1;
+    if ((log->ending.steps += steps) >= STEPS_TO_SURVIVE)
         log->ending.count = log->ending.first_fatal_line = log->ending.fatal_line = 0;
     for (size_t i = log->failure_count; i-- > 0;) {
         struct log_failure *failure = &log->failures[i];
         if (i < log->failure_count && can_be_survived(failure) &&
             (is_redrawn || seen->line > failure->last_line) &&
-            ++failure->steps >= (failure->handled ? 1 : STEPS_TO_SURVIVE))
+            (failure->steps += steps) >= (failure->handled ? 1 : STEPS_TO_SURVIVE))
             mark_survived(log, i);
     }
     log->awaits_progress = log->ending.count > 0;

@@ -205,20 +205,36 @@ static const char *match_slot(enum slot slot, const char *rest, struct span text
     return text.at && text.at != joined ? match_rest(rest, text, found) : NULL;
 }
 
-static const char *match_gap(const char *rest, struct span text, struct captures *found)
+/* The next place at which the rest of a pattern may start, or `text.end`. */
+static const char *find_start(char wanted, struct span text)
+{
+    if (!match_is_plain(wanted))
+        return match_blanks(text);
+    if (wanted < 'a' || wanted > 'z') {
+        const char *found = memchr(text.at, wanted, text.end - text.at);
+        return found ? found : text.end;
+    }
+    while (text.at < text.end && match_fold(*text.at) != wanted)
+        text.at++;
+    return text.at;
+}
+
+/* The rest is known to match nowhere before *tried, which moves on if it fails here too. */
+static const char *match_gap(const char *rest, struct span text, const char **tried,
+                             struct captures *found)
 {
     int64_t bytes = GAP_BYTES;
     for (; *rest == MARK_GAP; rest++)
         bytes += GAP_BYTES;
     const char *last = text.at + min_of(bytes, text.end - text.at);
-    char wanted = *rest;
-    for (; text.at < last; text.at++) {
-        while (match_is_plain(wanted) && text.at + 1 < last && match_fold(*text.at) != wanted)
-            text.at++;
-        const char *end = match_fold(*text.at) ? match_rest(rest, text, found) : NULL;
+    text.at = *tried > text.at ? *tried : text.at;
+    for (; text.at < last && (text.at = find_start(*rest, (struct span){text.at, last})) < last;
+         text.at++) {
+        const char *end = match_rest(rest, text, found);
         if (end)
             return end;
     }
+    *tried = last;
     return NULL;
 }
 
@@ -253,7 +269,7 @@ static const char *match_rest(const char *pattern, struct span text, struct capt
         if (mark <= SLOT_COUNT)
             return match_slot(mark - 1, pattern, text, found);
         if (mark == MARK_GAP)
-            return match_gap(pattern, text, found);
+            return match_gap(pattern, text, &(const char *){text.at}, found);
         text.at = mark == MARK_STATUS ? match_status(text, &found->status)
                   : mark == MARK_CALL ? read_call(text, &found->call)
                                       : match_line_end(text);
@@ -261,7 +277,8 @@ static const char *match_rest(const char *pattern, struct span text, struct capt
     return text.at;
 }
 
-const char *match(const char *compiled, struct span text, struct captures *found)
+const char *match(const char *compiled, struct span text, const char **tried,
+                  struct captures *found)
 {
     const char *pattern = compiled;
     text.at = match_plain(&pattern, text);
@@ -270,7 +287,9 @@ const char *match(const char *compiled, struct span text, struct captures *found
     memset(found->values, UNKNOWN, sizeof(found->values)); /* all of its bytes are alike */
     found->status = (struct named_status){0};
     found->call = (struct span){0};
-    const char *end = *pattern ? match_rest(pattern, text, found) : text.at;
+    const char *end = *pattern == MARK_GAP ? match_gap(pattern + 1, text, tried, found)
+                      : *pattern           ? match_rest(pattern, text, found)
+                                           : text.at;
     if (end && KNOWN(found->values[SLOT_CODE]) &&
         !match_code(found->values[SLOT_CODE], &found->status))
         return NULL;

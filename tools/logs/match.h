@@ -56,8 +56,11 @@ static inline bool match_is_plain(char byte)
     return byte > ' ';
 }
 
-/* These match at the start of the text, and return where the match ends, or NULL. */
-const char *match(const char *compiled, struct span text, struct captures *found);
+/* These match at the start of the text, and return where the match ends, or NULL. *tried starts at
+ * or before the text. Kept for one pattern's later calls on the same buffer, it saves searching the
+ * first gap twice where the pattern's start is repeated. */
+const char *match(const char *compiled, struct span text, const char **tried,
+                  struct captures *found);
 const char *match_words(const char *words, struct span text);
 /* statuses.c */
 const char *match_status(struct span text, struct named_status *status);

@@ -102,6 +102,10 @@ static void describe_failure(const struct sighting *seen, unsigned lead_in,
         failure->weight = WEIGHT_MENTION;
     if (message->may_be_logged && lead_in & LEAD_IN_MILD)
         failure->weight = WEIGHT_WARNING;
+    /* Libraries warn of an optional part in the words of the exception that they caught. */
+    if (lead_in & LEAD_IN_WARNING && failure->weight == WEIGHT_FAILURE && message->score &&
+        !message->overrides && !message->is_echo)
+        failure->weight = WEIGHT_WARNING;
     /* No pool gets past a poisoned context by asking for less. */
     if (failure->weight == WEIGHT_REFUSAL && failure->meaning != STATUS_NO_MEMORY)
         failure->weight = WEIGHT_FAILURE;

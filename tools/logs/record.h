@@ -5,6 +5,16 @@
 #include "logs/match.h"
 #include "logs/programs/program.h"
 
+enum {
+    LEAD_IN_KINDS = 6
+};
+
+/* What context_lead_in() has found so far, so that a long line is searched only once. */
+struct lead_ins {
+    const char *searched;
+    const char *latest[LEAD_IN_KINDS]; /* by the bits of enum lead_in; NULL for none */
+};
+
 struct sighting {
     size_t program; /* its index in `programs` */
     const struct message *message;
@@ -13,6 +23,7 @@ struct sighting {
     struct span text;
     struct span after;
     int64_t line;
+    struct lead_ins *lead_ins;
 };
 
 void record_start(struct log *log);
@@ -36,11 +47,12 @@ struct span context_after(const struct sighting *seen);
 char context_character_before(const struct sighting *seen);
 /* What the words before a message show. */
 enum lead_in {
-    LEAD_IN_REPORT = 1,  /* a source file or an exception: a program's line, and no prose */
-    LEAD_IN_RUNNER = 2,  /* a test runner's word for a test that starts or passes */
-    LEAD_IN_TEST = 4,    /* perhaps a test's name */
-    LEAD_IN_COMPARE = 8, /* code that looks for the message */
-    LEAD_IN_MILD = 16,   /* a logger's level below an error's, or code that raises or catches */
+    LEAD_IN_REPORT = 1,   /* a source file or an exception: a program's line, and no prose */
+    LEAD_IN_RUNNER = 2,   /* a test runner's word for a test that starts or passes */
+    LEAD_IN_TEST = 4,     /* perhaps a test's name */
+    LEAD_IN_COMPARE = 8,  /* code that looks for the message */
+    LEAD_IN_MILD = 16,    /* a logger's level below an error's, or code that raises or catches */
+    LEAD_IN_WARNING = 32, /* Python's warnings and logging. NCCL's WARN is an error */
 };
 unsigned context_lead_in(const struct sighting *seen);
 /* Whether a status stands as a program prints it, and not as in prose. */

@@ -23,25 +23,30 @@ enum escape {
 };
 
 /* Messages are indexed by their first plain characters, four to KEY_LENGTH, which fit in one
- * register. The last four choose the bucket. */
+ * register. The last four choose the bucket. Dozens start with "failed to", so a second register
+ * has the plain characters after the key. */
 struct entry {
     uint64_t key;
     uint64_t mask;
-    char following; /* the plain character after the key, or 0 */
-    int length;     /* of the key */
-    const struct message *message;
+    uint64_t following; /* the first is the lowest byte */
+    uint64_t following_mask;
+    uint16_t bucket;
+    uint16_t order; /* in the tables */
     uint16_t program;
-    uint16_t next; /* in the bucket, counted from 1 */
-    char *pattern; /* compiled */
+    uint16_t length; /* of the key */
+    const struct message *message;
+    char *pattern;     /* compiled */
+    const char *tried; /* see match() */
 };
 
 struct scanner {
     struct log *log;
-    struct entry *entries;
+    struct entry *entries; /* by bucket, and then in the tables' order */
     size_t entry_count;
-    uint16_t buckets[1 << BUCKET_BITS];
-    unsigned char shifts[256]; /* of the key: none for a byte that doesn't count */
+    uint16_t buckets[1 << BUCKET_BITS]; /* the first entry of each, counted from 1 */
+    unsigned char shifts[256];          /* of the key: none for a byte that doesn't count */
     enum escape escape;
+    struct lead_ins lead_ins;
     uint64_t key;
     int64_t line;   /* at `counted` */
     size_t counted; /* these three are offsets in the window */
@@ -59,17 +64,26 @@ static void add_entry(struct scanner *scanner, size_t index, size_t program,
                       const struct message *message)
 {
     struct entry *entry = &scanner->entries[index];
-    *entry = (struct entry){.message = message, .program = program};
+    *entry = (struct entry){.message = message, .program = program, .order = index};
     entry->pattern = allocate(strlen(message->pattern) + 1);
     match_compile(message->pattern, entry->pattern);
     while (entry->length < KEY_LENGTH && match_is_plain(entry->pattern[entry->length])) {
         entry->key = entry->key << 8 | entry->pattern[entry->length++];
         entry->mask = entry->mask << 8 | UINT8_MAX;
     }
-    if (match_is_plain(entry->pattern[entry->length]))
-        entry->following = entry->pattern[entry->length];
-    entry->next = scanner->buckets[bucket_of(entry->key)];
-    scanner->buckets[bucket_of(entry->key)] = index + 1;
+    const char *rest = entry->pattern + entry->length;
+    for (int shift = 0; shift < 64 && match_is_plain(*rest); shift += 8) {
+        entry->following |= (uint64_t)*rest++ << shift;
+        entry->following_mask |= (uint64_t)UINT8_MAX << shift;
+    }
+    entry->bucket = bucket_of(entry->key);
+}
+
+static int compare_entries(const void *first, const void *second)
+{
+    const struct entry *a = first;
+    const struct entry *b = second;
+    return a->bucket != b->bucket ? a->bucket - b->bucket : a->order - b->order;
 }
 
 struct scanner *scanner_open(struct log *log)
@@ -83,13 +97,14 @@ struct scanner *scanner_open(struct log *log)
     size_t count = 0;
     for (size_t program = 0; program < PROGRAM_COUNT; program++)
         count += programs[program]->message_count;
-    scanner->entry_count = count;
     scanner->entries = allocate(count * sizeof(struct entry));
-    /* Backwards, so that each bucket is in the tables' order. */
-    for (size_t program = PROGRAM_COUNT; program-- > 0;) {
-        for (size_t i = programs[program]->message_count; i-- > 0;)
-            add_entry(scanner, --count, program, &programs[program]->messages[i]);
+    for (size_t program = 0; program < PROGRAM_COUNT; program++) {
+        for (size_t i = 0; i < programs[program]->message_count; i++)
+            add_entry(scanner, scanner->entry_count++, program, &programs[program]->messages[i]);
     }
+    qsort(scanner->entries, count, sizeof(struct entry), compare_entries);
+    for (size_t i = count; i > 0; i--)
+        scanner->buckets[scanner->entries[i - 1].bucket] = i;
     return scanner;
 }
 
@@ -109,11 +124,11 @@ static struct span text_ahead(const struct scanner *scanner, const char *at)
     return (struct span){at, at + min_of(AHEAD_BYTES, scanner->window + scanner->filled - at)};
 }
 
-static bool try_entry(struct scanner *scanner, const struct entry *entry, const char *at,
+static bool try_entry(struct scanner *scanner, struct entry *entry, const char *at,
                       struct sighting *seen)
 {
     struct span ahead = text_ahead(scanner, at);
-    const char *end = match(entry->pattern + entry->length, ahead, &seen->found);
+    const char *end = match(entry->pattern + entry->length, ahead, &entry->tried, &seen->found);
     if (!end)
         return false;
     const char *earliest = at - min_of(BEHIND_BYTES, at - scanner->window);
@@ -129,24 +144,34 @@ static bool try_entry(struct scanner *scanner, const struct entry *entry, const 
     seen->before = (struct span){earliest, start};
     seen->text = (struct span){start, end};
     seen->after = (struct span){end, ahead.end};
+    seen->lead_ins = &scanner->lead_ins;
     seen->line = line_at(scanner, start);
     return true;
+}
+
+static uint64_t read_following(const struct scanner *scanner, struct span text)
+{
+    uint64_t following = 0;
+    for (int shift = 0; shift < 64 && text.at < text.end; text.at++) {
+        following |= (uint64_t)match_fold(*text.at) << shift;
+        shift += scanner->shifts[(unsigned char)*text.at];
+    }
+    return following;
 }
 
 /* Tries the messages whose key ends before `at`. Returns the end of one that is used up, or NULL.
  */
 static const char *try_messages(struct scanner *scanner, uint64_t key, const char *at)
 {
-    struct span ahead = text_ahead(scanner, at);
-    const char *next = match_blanks(ahead);
-    char following = next < ahead.end ? match_fold(*next) : 0;
-    for (size_t i = scanner->buckets[bucket_of(key)]; i; i = scanner->entries[i - 1].next) {
-        const struct entry *entry = &scanner->entries[i - 1];
+    uint64_t following = read_following(scanner, text_ahead(scanner, at));
+    size_t bucket = bucket_of(key);
+    const struct entry *end = scanner->entries + scanner->entry_count;
+    for (struct entry *entry = &scanner->entries[scanner->buckets[bucket] - 1];
+         entry < end && entry->bucket == bucket; entry++) {
         struct sighting seen;
-        if (entry->key == (key & entry->mask) &&
-            (!entry->following || entry->following == following) &&
-            may_matter(scanner->log, entry->message) && try_entry(scanner, entry, at, &seen) &&
-            record_message(scanner->log, &seen))
+        if (entry->following == (following & entry->following_mask) &&
+            entry->key == (key & entry->mask) && may_matter(scanner->log, entry->message) &&
+            try_entry(scanner, entry, at, &seen) && record_message(scanner->log, &seen))
             return seen.text.end;
     }
     return NULL;
@@ -171,11 +196,15 @@ static void scan_to(struct scanner *scanner, size_t limit)
 {
     const char *at = scanner->window + scanner->scanned;
     uint64_t key = scanner->key;
+    /* The text has moved since the last time. */
+    scanner->lead_ins = (struct lead_ins){.searched = scanner->window};
+    for (size_t i = 0; i < scanner->entry_count; i++)
+        scanner->entries[i].tried = scanner->window;
     while (at < scanner->window + limit) {
         at = skip_plain(scanner, &key, at, scanner->window + limit);
         if (at[-1] == '|') {
             table_read_cell(scanner->log, text_ahead(scanner, at));
-        } else if (match_fold(at[-1])) {
+        } else if (match_fold(at[-1]) && scanner->buckets[bucket_of(key)]) {
             /* A message is used up, so that the status in it doesn't count a second time. */
             const char *end = try_messages(scanner, key, at);
             key = end ? 0 : key;

@@ -92,58 +92,86 @@ static const struct {
     {"the GPU program failed to execute", "CUBLAS_STATUS_EXECUTION_FAILED"},
 };
 
-/* The longest name wins, as cuDNN 9's extend the old ones. */
-static const char *match_name(enum family family, struct span text, struct named_status *status)
+/* A status is looked for at every place of a gap, so all names and wordings form one tree of their
+ * folded characters. Its first nodes are the roots, one for each initial. */
+enum {
+    ROOT_COUNT = 128,
+    LONGEST_STATUS = 80,
+};
+
+static struct node {
+    char character;
+    uint16_t child; /* these three are 0 for none */
+    uint16_t sibling;
+    uint16_t row; /* of the status that ends here, counted from 1 */
+} nodes[ROOT_COUNT + (COUNT_OF(rows) + COUNT_OF(wordings)) * LONGEST_STATUS];
+_Static_assert(COUNT_OF(nodes) <= UINT16_MAX, "nodes name each other in 16 bits");
+static size_t node_count;
+
+static size_t child_of(size_t parent, char character)
 {
-    text.at = match_blanks(text);
-    char initial = text.at < text.end ? match_fold(*text.at) : 0;
-    const char *longest = NULL;
-    for (const struct row *row = rows; initial && row < rows + COUNT_OF(rows); row++) {
-        if (row->family != family || match_fold(row->name[0]) != initial)
-            continue;
-        const char *end = match_words(row->name, text);
-        if (end && (!longest || end > longest)) {
-            longest = end;
-            *status = (struct named_status){prefixes[family], row->name, row->meaning, row->code};
-        }
-    }
-    return longest;
+    size_t node = parent ? nodes[parent].child : (size_t)character;
+    while (parent && node && nodes[node].character != character)
+        node = nodes[node].sibling;
+    return node;
 }
 
+/* Returns the node at which the words end. */
+static size_t add_words(size_t node, const char *words)
+{
+    for (; *words; words++) {
+        char character = match_fold(*words);
+        if (character && !child_of(node, character)) {
+            nodes[node_count] = (struct node){character, .sibling = nodes[node].child};
+            nodes[node].child = node_count++;
+        }
+        node = character ? child_of(node, character) : node;
+    }
+    return node;
+}
+
+static void plant_tree(void)
+{
+    node_count = ROOT_COUNT;
+    /* Backwards, so that of two rows with one name the first stays. */
+    for (size_t i = COUNT_OF(rows); i-- > 0;) {
+        if (rows[i].name[0])
+            nodes[add_words(add_words(0, prefixes[rows[i].family]), rows[i].name)].row = i + 1;
+    }
+    for (size_t i = 0; i < COUNT_OF(wordings); i++)
+        nodes[add_words(0, wordings[i].words)].row = nodes[add_words(0, wordings[i].name)].row;
+}
+
+static struct named_status status_of_row(const struct row *row)
+{
+    return (struct named_status){prefixes[row->family], row->name, row->meaning, row->code};
+}
+
+/* The longest name wins, as cuDNN 9's extend the old ones. */
 const char *match_status(struct span text, struct named_status *status)
 {
-    text.at = match_blanks(text);
-    char initial = text.at < text.end ? match_fold(*text.at) : 0;
-    for (size_t family = 0; initial == 'c' && family < COUNT_OF(prefixes); family++) {
-        const char *name = match_words(prefixes[family], text);
-        const char *end = name ? match_name(family, (struct span){name, text.end}, status) : NULL;
-        if (end)
-            return end;
-    }
-    static char initials[COUNT_OF(wordings) + 1];
-    for (size_t i = 0; !initials[COUNT_OF(wordings) - 1]; i++)
-        initials[i] = match_fold(wordings[i].words[0]);
-    for (const char *at = initials; initial && (at = strchr(at, initial)); at++) {
-        size_t i = at - initials;
-        const char *name = wordings[i].name;
-        const char *end = match_words(wordings[i].words, text);
-        /* Each is looked up once, as that goes through all the rows. */
-        static struct named_status known[COUNT_OF(wordings)];
-        if (end &&
-            (known[i].name || match_status((struct span){name, name + strlen(name)}, &known[i]))) {
-            *status = known[i];
-            return end;
+    if (!node_count)
+        plant_tree();
+    const char *end = NULL;
+    for (size_t node = 0; text.at < text.end;) {
+        char character = match_fold(*text.at++);
+        if (!character)
+            continue;
+        if (!(node = child_of(node, character)))
+            break;
+        if (nodes[node].row) {
+            *status = status_of_row(&rows[nodes[node].row - 1]);
+            end = text.at;
         }
     }
-    return NULL;
+    return end;
 }
 
 bool match_code(int64_t code, struct named_status *status)
 {
     for (const struct row *row = rows; code > 0 && row < rows + COUNT_OF(rows); row++) {
         if (row->code == code && row->family == FAMILY_CUDART && row->name[0]) {
-            *status =
-                (struct named_status){prefixes[row->family], row->name, row->meaning, row->code};
+            *status = status_of_row(row);
             return true;
         }
     }

@@ -109,7 +109,8 @@ static bool read_memory(struct log_table *table, struct span text)
     if (!pattern[0])
         match_compile("{held} / {total}$", pattern);
     struct captures found;
-    if (!memchr(text.at, '/', text.end - text.at) || !match(pattern, text, &found) ||
+    const char *tried = text.at;
+    if (!memchr(text.at, '/', text.end - text.at) || !match(pattern, text, &tried, &found) ||
         found.values[SLOT_TOTAL] < MIB || found.values[SLOT_HELD] > found.values[SLOT_TOTAL] ||
         !memmem(text.at, text.end - text.at, "MiB", strlen("MiB")))
         return false;
@@ -123,6 +124,16 @@ static bool read_memory(struct log_table *table, struct span text)
     return true;
 }
 
+/* Each cell that tells something has MiB, N/A or a mode. Those of progress bars seldom do. */
+static bool may_tell(struct span text)
+{
+    for (; text.at < text.end; text.at++) {
+        if ((*text.at >= 'M' && *text.at <= 'O') || *text.at == 'T')
+            return true;
+    }
+    return false;
+}
+
 void table_read_cell(struct log *log, struct span text)
 {
     struct log_table *table = &log->table;
@@ -130,9 +141,10 @@ void table_read_cell(struct log *log, struct span text)
     if (!text.end || table->closed)
         return;
     text.at = match_blanks(text);
-    table->lists_processes |= match_words("No running processes found", text) != NULL;
+    table->lists_processes |=
+        match_fold(*text.at) == 'n' && match_words("No running processes found", text);
     table->before_run &= table->card_count > 0 || !log->started;
-    if (!isdigit((unsigned char)*text.at) || read_memory(table, text))
+    if (!isdigit((unsigned char)*text.at) || !may_tell(text) || read_memory(table, text))
         return;
     /* A terminal wraps inside a word, and a mail program between two. */
     bool wrapped = memchr(text.at, '\n', text.end - text.at) != NULL;

@@ -15,7 +15,11 @@ static const struct {
     char phrases[2][48];
     enum storage_error error;
 } messages[] = {
-    {{"inotify"}, STORAGE_NO_ERROR}, /* its limit on watches gives ENOSPC too */
+    /* These limits of the kernel give ENOSPC too. */
+    {{"inotify"}, STORAGE_NO_ERROR},
+    {{"semget"}, STORAGE_NO_ERROR},
+    {{"shmget"}, STORAGE_NO_ERROR},
+    {{"/sys/fs/cgroup/"}, STORAGE_NO_ERROR},
     {{"No space left on device", "</torch_"}, STORAGE_SHM_REFUSED},
     {{"No space left on device", SHM_PATH "/"}, STORAGE_SHM_REFUSED},
     {{"No space left on device", "shared memory"}, STORAGE_SHM_REFUSED},
@@ -121,7 +125,8 @@ bool rule_shm_too_small(const struct facts *facts, struct verdict *verdict)
     if (tie.error < STORAGE_BUS_ERROR && !is_full)
         return false;
     /* What a dead worker held is free again, so room now doesn't clear /dev/shm. */
-    verdict->likely = tie.was_handled || (!is_full && tie.error != STORAGE_SHM_REFUSED);
+    verdict->likely = tie.was_handled || tie.error == STORAGE_WRITE_FAILED ||
+                      (!is_full && tie.error != STORAGE_SHM_REFUSED);
     state_tie(&tie, verdict);
     FIX(verdict, "%s", cause_general_fix(CAUSE_SHM_TOO_SMALL));
     SUMMARY(verdict, "shared memory, " SHM_PATH ", ran out");
@@ -137,8 +142,11 @@ bool rule_disk_full(const struct facts *facts, struct verdict *verdict)
         return false;
     const char *mount = tie.storage->mount;
     verdict->likely = tie.was_handled || tie.error == STORAGE_WRITE_FAILED ||
-                      (tie.error == STORAGE_NO_SPACE && !mount[0]);
+                      (tie.error == STORAGE_NO_SPACE && !storage_is_full(tie.storage));
     state_tie(&tie, verdict);
+    if (tie.error == STORAGE_NO_SPACE && mount[0] && !storage_is_full(tie.storage))
+        DETAIL(verdict,
+               "a folder with millions of files gives this error too, on a disk with room");
     if (tie.error == STORAGE_QUOTA) {
         FIX(verdict, "Delete files of yours there, such as old checkpoints, ask for a larger "
                      "quota, or write elsewhere");

@@ -101,7 +101,7 @@ static void listen_until_hangup(int socket)
 static void close_inherited(const char *name, void *kept)
 {
     int fd = (int)text_read_number(&name);
-    /* The folder that is being listed is the only descriptor here that closes on exec. */
+    /* What closes on exec is the runner's own, as is the folder that is being listed. */
     if (fd > STDERR_FILENO && fd != *(int *)kept && !(fcntl(fd, F_GETFD) & FD_CLOEXEC))
         close(fd);
 }

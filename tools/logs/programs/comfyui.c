@@ -9,6 +9,9 @@ static const struct message messages[] = {
     NAMES("Torch is not able to use GPU", NO_DEVICE, FAVOURED,
           .why = "says that PyTorch can't use a GPU: there is no NVIDIA GPU or driver, or the "
                  "build doesn't suit them"),
+    /* Extensions that fail to load print whole tracebacks, and the server starts without them. */
+    MILESTONE("To see the GUI go to"),
+    MILESTONE("Running on local URL"),
     SIGN("ComfyUI"),
     SIGN("got prompt"),
 };

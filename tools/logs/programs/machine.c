@@ -19,7 +19,14 @@ static const struct message messages[] = {
     NAMES("[Errno 24] Too many open files", FILE_LIMIT, LIKELY),
     NO_SPACE("No space left on device: /dev/shm", SHM_TOO_SMALL),
     NO_SPACE("_multiprocessing.SemLock(~~~~~No space left on device", SHM_TOO_SMALL),
-    HARMLESS("inotify~~No space left on device"), /* its limit on watches */
+    /* These limits of the kernel give a full disk's errors too. */
+    HARMLESS("inotify~~No space left on device"),
+    HARMLESS("semget~No space left on device"),
+    HARMLESS("shmget~No space left on device"),
+    HARMLESS("/sys/fs/cgroup/~~~~No space left on device"),
+    HARMLESS("VIDIOC_STREAMON~No space left on device"),
+    HARMLESS("/dev/video~No space left on device"),
+    HARMLESS("session key: disk quota exceeded"),
     NO_SPACE("No space left on device", DISK_FULL),
     NO_SPACE("There is not enough space on the disk", DISK_FULL, .clue = CLUE_WINDOWS),
     NO_SPACE("Disk quota exceeded", DISK_FULL, QUOTA),

@@ -19,6 +19,8 @@ static const struct message messages[] = {
     NAMES("failed to extend /dev/shm/nccl", SHM_TOO_SMALL, SHOWN),
     NAMES("Error while creating shared memory segment", SHM_TOO_SMALL, LIKELY),
     NAMES("posix_fallocate failed : No space left", SHM_TOO_SMALL, LIKELY),
+    /* NCCL looks for these plugins at every start, and few machines have them. */
+    HARMLESS("libnccl-~: cannot open shared object"),
     NO_ROOM("Failed to CUDA calloc ~{request}"),
     FAILS("Failed to CUDA host alloc", HOST_MEMORY, NO_MEMORY),
     NAMES("ibv_reg_mr~ failed~Cannot allocate memory", PINNED_LIMIT, LIKELY, MEMLOCK),

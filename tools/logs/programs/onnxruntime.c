@@ -20,6 +20,9 @@ static const struct message messages[] = {
     FAILS("CUBLAS failure {number}: {status}", OTHER, OTHER),
     NAMES("LoadLibrary failed with error 126 ~~~~onnxruntime_providers_", LIBRARY_MISSING, LIKELY,
           .clue = CLUE_WINDOWS),
+    /* It goes on with the CUDA provider. */
+    FAILS("providers_tensorrt.so with error: ~: cannot open shared object", LOAD, MISSING_PART,
+          .weight = WEIGHT_WARNING),
     NAMES("which depends on ~ which is missing", LIBRARY_MISSING, LIKELY, .clue = CLUE_WINDOWS),
     WARNS("Failed to create CUDAExecutionProvider", LIBRARY_MISSING, FAVOURED, .why = NOT_LOADED),
     NAMES("CUDA_PATH is set but CUDA wasn~t able to be loaded", LIBRARY_MISSING, FAVOURED,

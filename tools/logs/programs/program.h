@@ -40,6 +40,7 @@ struct message {
     bool needs_cuda;  /* common words, which count only as the status in a line about CUDA */
     bool starts_line;
     bool may_be_logged; /* at a level below an error's, it is only a warning */
+    bool is_milestone;  /* of ROLE_PROGRESS: it alone shows that all before it was survived */
     bool is_fatal;      /* of ROLE_TROUBLE: no process goes on from it */
 };
 
@@ -69,6 +70,7 @@ struct message {
 #define MORE_FIGURES(text) ROW(text, ROLE_DETAIL)
 #define SHOWS(text, what) ROW(text, ROLE_CLUE, .clue = CLUE_##what)
 #define HARMLESS(text) SHOWS(text, NONE)
+#define MILESTONE(text) ROW(text, ROLE_PROGRESS, .is_milestone = true)
 #define STATUS(start, ...) ROW(start, ROLE_STATUS, __VA_ARGS__)
 
 struct program {

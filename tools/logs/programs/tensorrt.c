@@ -16,6 +16,9 @@ static const struct message messages[] = {
     NAMES("Using an engine plan file across different models of devices", ENGINE_MISMATCH, POSSIBLE,
           .weight = WEIGHT_WARNING),
     HARMLESS("Skipping tactic ~~~ due to insufficient memory"),
+    /* The builder reports each tactic that does not fit as an error, and takes another. */
+    MILESTONE("Engine built in {fraction}"),
+    MILESTONE("Engine generation completed in"),
     NO_ROOM("Cuda Runtime (out of memory)"),
     FAILS("Cuda Runtime ({status}", OTHER, OTHER),
     FAILS("Cuda Driver ({status}", OTHER, OTHER),

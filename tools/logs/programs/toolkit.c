@@ -1,7 +1,8 @@
 /* Building and loading CUDA code: nvcc, CMake, extensions and the dynamic loader. */
 #include "logs/programs/program.h"
 
-#define NOT_FOUND(library) FAILS(library "~: cannot open shared object", LOAD, MISSING_PART)
+#define NOT_FOUND(library) \
+    FAILS(library "~: cannot open shared object", LOAD, MISSING_PART, .may_be_logged = true)
 #define OLD_COMPILER                                                      \
     .why = "says that this compiler doesn't know the GPU's architecture", \
     .fix =                                                                \
@@ -16,8 +17,9 @@
 
 static const struct message messages[] = {
     NAMES("CUDA_HOME environment variable is not set", TOOLKIT_MISSING, SHOWN),
-    NAMES("nvcc: command not found", TOOLKIT_MISSING, LIKELY),
-    NAMES("nvcc: not found", TOOLKIT_MISSING, LIKELY),
+    /* A job script that only asks for its version goes on. */
+    WARNS("nvcc: command not found", TOOLKIT_MISSING, LIKELY),
+    WARNS("nvcc: not found", TOOLKIT_MISSING, LIKELY),
     NAMES("nvcc: No such file", TOOLKIT_MISSING, LIKELY),
     NAMES("nvcc not found", TOOLKIT_MISSING, LIKELY),
     WARNS("nvcc was not found", TOOLKIT_MISSING, LIKELY),
@@ -66,7 +68,11 @@ static const struct message messages[] = {
     NAMES("undefined symbol: _ZN~torch", LIBRARY_MISMATCH, LIKELY, OTHER_TORCH),
     NAMES("not defined in file libcu", LIBRARY_MISMATCH, LIKELY),
     NAMES("version libcu~ not found", LIBRARY_MISMATCH, LIKELY),
-    FAILS("libcuda.so~: cannot open shared object", START, NO_DEVICE, .clue = CLUE_NO_DRIVER),
+    FAILS("libcuda.so~: cannot open shared object", START, NO_DEVICE, .clue = CLUE_NO_DRIVER,
+          .may_be_logged = true),
+    /* cuDNN 8 goes on with other engines. */
+    FAILS("Could not load library libnvrtc.so. Error: ~: cannot open shared object", LOAD,
+          MISSING_PART, .weight = WEIGHT_WARNING),
     NOT_FOUND("libcudart"),
     NOT_FOUND("libcublas"),
     NOT_FOUND("libcudnn"),

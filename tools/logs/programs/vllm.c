@@ -11,6 +11,8 @@
     .fix = "Lower --tensor-parallel-size, or make more GPUs visible"
 
 static const struct message messages[] = {
+    WARNS("from vllm._C with ImportError(libcudart~: cannot open shared object", LIBRARY_MISSING,
+          LIKELY),
     NAMES("max seq len ({number}) is larger than the maximum number of tokens", KV_CACHE_TOO_SMALL,
           SHOWN, .fix = SHORTER),
     NAMES("To serve at least one request with the model~max seq len", KV_CACHE_TOO_SMALL, SHOWN,

@@ -15,7 +15,10 @@ static const struct message messages[] = {
     ROW_OF_##kind("NVRM: Xid (~): " #number ",", .why = "reports " words),
 #include "cuda/xids.def"
 #undef XID
-    NAMES("fallen off the bus", HARDWARE_FAULT, SHOWN, .overrides = true),
+    ROW_OF_FATAL("GPU has fallen off the bus"),
+    ROW_OF_FATAL("NVRM: GPU ~fallen off the bus"),
+    ROW_OF_FATAL("NVRM: fallen off the bus"),
+    NAMES("fallen off the bus", HARDWARE_FAULT, FAVOURED), /* so do disks and network cards */
     NAMES("RmInitAdapter failed", HARDWARE_FAULT, FAVOURED,
           .why = "says that the driver could not start the GPU: a fault of the card, its power, "
                  "its firmware or its passthrough"),
