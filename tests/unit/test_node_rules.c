@@ -3,6 +3,7 @@
 #include "unit.h"
 
 #include "cuda/status.h"
+#include "cuwhy/trace.h"
 #include "diagnosis/statements.h"
 #include "diagnosis/text/sentences.h"
 #include "format/records.h"
@@ -154,7 +155,46 @@ TEST(a_cgroup_that_allows_more_than_the_host_has_is_not_what_ran_out)
     assert_true(says(PART_SUMMARY, "the host has 128 GiB"));
 }
 
-MAIN(RUN(each_cudnn_is_advised_the_log_that_it_has),
+/* A card of 80 GiB with 100 MiB free, of which this process has one block. */
+static void fill_card(int64_t own_bytes, enum purpose purpose, int64_t request_bytes)
+{
+    begin(LIBRARY_DRIVER, 2, purpose);
+    evidence.call.bytes = request_bytes;
+    evidence.pid = 7;
+    evidence.own.bytes = evidence.own.largest_bytes = own_bytes;
+    evidence.own.blocks = 1;
+    evidence.site.owner = CUWHY_OWNER_PROGRAM;
+    struct device_evidence *device = &evidence.device;
+    device->has_context = 1;
+    device->nvml = NVML_READ;
+    device->total_bytes = 80 * GIB;
+    device->free_bytes = 100 * MIB;
+    device->holders[0] = (struct holder){.pid = 7, .bytes = own_bytes + 412 * MIB};
+    device->holders[1] = (struct holder){.pid = 833, .bytes = 80 * GIB - own_bytes - 512 * MIB};
+    device->holder_count = 2;
+}
+
+TEST(one_large_block_may_be_weights_if_its_owner_asks_for_more)
+{
+    fill_card(79 * GIB, PURPOSE_DEVICE_MEMORY, GIB);
+    assert_verdict(CAUSE_OWN_POOL, false);
+    evidence.site.owner = CUWHY_OWNER_CUBLAS;
+    assert_verdict(CAUSE_OWN_POOL, true);
+}
+
+TEST(a_workspace_is_no_certain_cause_on_a_card_that_neighbours_fill)
+{
+    for (int64_t own_gib = 4; own_gib < 80; own_gib += 75) {
+        fill_card(own_gib * GIB, PURPOSE_DEVICE_MEMORY, 5 * GIB);
+        evidence.workspace.bytes = 5 * GIB;
+        TEXT_COPY(evidence.workspace.algorithm, "FFT");
+        assert_verdict(CAUSE_WORKSPACE_TOO_LARGE, own_gib > 4);
+    }
+}
+
+MAIN(RUN(one_large_block_may_be_weights_if_its_owner_asks_for_more),
+     RUN(a_workspace_is_no_certain_cause_on_a_card_that_neighbours_fill),
+     RUN(each_cudnn_is_advised_the_log_that_it_has),
      RUN(an_engine_that_needs_a_newer_driver_is_only_an_answer_to_a_probe),
      RUN(a_host_without_libcuda_is_no_container), RUN(an_old_trace_of_a_jetson_shows_no_mismatch),
      RUN(a_closed_device_file_may_be_another_users_gpu),

@@ -194,6 +194,13 @@ bool rule_own_pool(const struct facts *facts, struct verdict *verdict)
     /* The pool may have left ample room, which a neighbour then took. */
     verdict->likely =
         facts_others_bytes(facts) > max_of(facts->need_bytes, device->total_bytes / 10);
+    /* A program that had a pool would serve its own request from it. */
+    if (facts_asked_by(facts, owner)) {
+        verdict->likely = true;
+        DETAIL(
+            verdict,
+            "if that allocation is all data, such as a model's weights, the workload is too large");
+    }
     int64_t room_bytes = facts_library_room_bytes(facts);
     room_bytes = max_of(room_bytes, facts->need_bytes + room_bytes / 2);
     advise_smaller_pool(facts, owner, pool_bytes + device->free_bytes - room_bytes, verdict);

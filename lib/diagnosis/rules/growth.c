@@ -102,7 +102,10 @@ bool rule_workspace_too_large(const struct facts *facts, struct verdict *verdict
     bool is_small = workspace->bytes < evidence->device.total_bytes / 20;
     if (is_small && facts->pool)
         return false;
-    verdict->likely = is_small;
+    /* A workspace that is fair for the card fails too where neighbours have taken most of it. */
+    int64_t others_bytes = facts_others_bytes(facts);
+    verdict->likely =
+        is_small || others_bytes > max_of(workspace->bytes, facts->occupancy.own_bytes);
     note_shared_blame(facts, verdict);
     FIX(verdict, "Use the algorithm %s, which needs no workspace, or limit the search to %s",
         workspace->frugal_algorithm, AS_BYTES(evidence->device.free_bytes));
