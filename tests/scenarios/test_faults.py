@@ -1,5 +1,7 @@
 """The launch behind a fault, on the simulated GPU. test_late_faults.py has the real one."""
 
+import re
+
 import pytest
 from harness import CUWHY, execute
 from imitation import imitation_variables
@@ -65,6 +67,16 @@ def test_an_assert_that_names_its_kernel_settles_it(sim, marks):
     assert "it was nll_loss_forward<float, float>" in run.err
     alone = sim.run(SCRIPT, "label", shim=False)
     assert run.err.startswith(alone.err.splitlines(keepends=True)[0])
+
+
+def test_the_log_is_brief_unless_the_fault_may_be_anothers(sim):
+    def labels(run):
+        return re.findall(r"^  (\w+) ", run.err, re.MULTILINE)
+
+    run, _, _ = stage(sim, "label")
+    assert labels(run) == ["cause", "seen", "fix", "more"]
+    assert "  device " in run.text
+    assert "device" in labels(stage(sim, "plain", CUSIM_MPS=1)[0])
 
 
 def test_an_assert_in_a_lambda_only_puts_its_usual_kernel_first(sim):
