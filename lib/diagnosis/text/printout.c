@@ -242,6 +242,17 @@ static void show_refusal_briefly(struct printout *printout, const struct evidenc
     printout_line(printout, "fix", "%s", sentence_of(verdict, PART_FIX).text);
 }
 
+/* The call that saw it, and the state of memory, have no part in a program's own fault. */
+static void show_fault_briefly(struct printout *printout, const struct evidence *evidence,
+                               const struct verdict *verdict)
+{
+    printout_cause(printout, verdict);
+    printout_detail(printout, "", verdict);
+    if (evidence->site.is_python > 0)
+        printout_line(printout, "seen", "at %s", evidence->site.where);
+    printout_line(printout, "fix", "%s", sentence_of(verdict, PART_FIX).text);
+}
+
 void printout_hang(struct printout *printout, const struct verdict *verdict, const char *who)
 {
     char title[640];
@@ -260,6 +271,8 @@ void printout_for_log(struct printout *printout, const struct evidence *evidence
     if (evidence->trigger == TRIGGER_POOL)
         return show_refusal_briefly(printout, evidence, verdict);
     printout_heading(printout, "cuwhy: ", evidence, "");
+    if (verdict->cause == CAUSE_EARLIER_ERROR && !verdict->likely && !verdict->follows)
+        return show_fault_briefly(printout, evidence, verdict);
     printout_body(printout, evidence, verdict);
 }
 
