@@ -130,6 +130,10 @@ unsigned exception_words(const struct exception *exception)
             has_phrase(exception->message, phrases[i].text))
             words |= phrases[i].words;
     }
+    /* The words of a system call's error are those of a file's name: /data/gpu_runs. */
+    if (text_starts_with(exception->message, "[Errno ") &&
+        !strstr(exception->message, "/dev/nvidia"))
+        words &= ~(WORDS_CUDA | WORDS_DEVICE);
     for (size_t i = 0; i < COUNT_OF(mistakes); i++) {
         if (strcmp(exception->type, mistakes[i]) == 0)
             return WORDS_MISTAKE | (words & WORDS_TOOL);

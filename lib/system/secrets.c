@@ -18,6 +18,7 @@
 #define LETTERS CAPITALS "abcdefghijklmnopqrstuvwxyz"
 /* API keys without a prefix are this long or longer. Commit hashes get masked too. */
 #define RANDOM_WORD_BYTES 32
+#define BASE64_WORD_BYTES 40
 /* A shorter value, such as "1" or "false", is a switch. */
 #define SHORTEST_SECRET_VALUE 6
 
@@ -98,6 +99,18 @@ static bool looks_secret(const char *word, size_t length)
            strcspn(word, DIGITS) < length && strcspn(word, LETTERS) < length;
 }
 
+/* A line of a private key, or a key of AWS. A path has the same letters, but few capitals. */
+static bool looks_like_base64(const char *word, size_t length)
+{
+    if (length < BASE64_WORD_BYTES || strspn(word, LETTERS DIGITS "+/") < length ||
+        strcspn(word, DIGITS "+/") >= length)
+        return false;
+    size_t capitals = 0;
+    for (size_t i = 0; i < length; i++)
+        capitals += word[i] >= 'A' && word[i] <= 'Z';
+    return capitals >= length / 5;
+}
+
 /* Where a password starts that only a flag gives away: in this word, or past its colon. */
 static const char *find_password(struct masking *masking, const char *word, size_t length)
 {
@@ -144,7 +157,7 @@ static bool copy_until_secret(const char *at, struct masking *masking)
     size_t size = masking->size;
     while (*at) {
         size_t length = strcspn(at, SEPARATORS);
-        if (looks_secret(at, length)) {
+        if (looks_secret(at, length) || (masking->is_message && looks_like_base64(at, length))) {
             if (!masking->is_message)
                 return true;
             text_append(buffer, size, MASK);
@@ -159,7 +172,10 @@ static bool copy_until_secret(const char *at, struct masking *masking)
         const char *after = at + length + strspn(at + length, "\"']");
         const char *sign = after + strspn(after, " ");
         after = *sign == '=' || *sign == ':' ? sign : after;
-        bool has_value = *after == '=' || *after == ':' || (*after == ' ' && at[0] == '-');
+        /* A message may have a command as Python's list: ['--token', 'x']. */
+        bool has_value = *after == '=' || *after == ':' ||
+                         ((*after == ' ' || *after == ',') && at[0] == '-') ||
+                         (*after == ' ' && is_word(at, length, "bearer"));
         if (text_starts_with(after, "://")) {
             after += strlen("://");
             text_append(buffer, size, "%.*s", (int)(after - at), at);

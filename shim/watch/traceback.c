@@ -78,12 +78,14 @@ void traceback_read_message(struct traceback *traceback, const char *message, ch
     const char *end = find_end(message);
     size_t start_size = size - strnlen(end, size / 2) - sizeof(MESSAGE_BREAK);
     bool is_in_traceback = false;
+    size_t margin = 0; /* pip and torchrun indent a traceback that they quote */
     for (const char *at = message; at; at = text_next_line(at)) {
         struct python_line_record line;
         if (is_heading(at)) {
             is_in_traceback = true;
+            margin = strspn(at, " ");
             *traceback = own;
-        } else if (!is_in_traceback || at[0] != ' ') {
+        } else if (!is_in_traceback || strspn(at, " ") <= margin) {
             is_in_traceback = false;
             secrets_append_line(at, MESSAGE_BREAK, buffer, at < end ? start_size : size);
         } else if (parse_frame(at, strcspn(at, "\n"), &line)) {

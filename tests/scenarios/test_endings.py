@@ -81,6 +81,7 @@ def test_a_step_that_its_script_went_on_from_is_not_blamed(sim):
     [
         ("start shrug abort", {}, "request-too-large"),
         ("start shrug exit", {}, "request-too-large"),
+        ("start shrug tidy_up exit", {}, "request-too-large"),
         ("wrap", {}, "request-too-large"),
         ("probe insist", NO_GPU, "no-device"),
         ("start fault mistake", FAULT, "earlier-error"),
@@ -100,6 +101,15 @@ def test_a_handle_that_was_never_made_is_blamed_when_it_is_missed(sim):
 def test_the_second_of_two_refusals_is_blamed_if_work_came_between(sim):
     run = sim.run(SCRIPT, "start", "shrug", "work", "outgrow")
     assert_ending(run, "request-too-large", "call", "allocate")
+
+
+def test_a_files_name_does_not_tie_an_exception_to_a_probe(sim):
+    verdict = assert_ending(
+        sim.run(SCRIPT, "probe", "lack_permission", runner=True, **NO_GPU),
+        "program-error",
+        "exception",
+    )
+    assert verdict["certain"]
 
 
 def test_a_probe_that_is_survived_gets_one_line(sim):
@@ -165,6 +175,11 @@ def test_an_exceptions_words_are_read_as_explain_reads_them(sim):
     assert_ending(run, "cpu-only-build", "exception", "lack_cuda")
     alone = sim.run(SCRIPT, "start", "lack_cuda")
     assert "program-error" not in alone.err and "cuwhy report" in last_line(alone)
+
+
+def test_the_error_of_an_indented_traceback_is_read(sim):
+    run = sim.run(SCRIPT, "start", "quote_build", runner=True)
+    assert_ending(run, "toolkit-missing", "exception")
 
 
 def with_stderr_in_file(sim, script, earlier=""):

@@ -93,6 +93,7 @@ def test_secrets_are_masked_and_a_long_message_keeps_its_end(end):
     run = end("secret", MY_TOKEN="open-sesame")
     lines = run.process["exception"]["message"].splitlines()
     assert lines[:4] == ["GET https://***@host/x", "password:***", "***", "*** kept"]
+    assert lines[6] == "*** of /home/user1/projects/Vision/data/train/images"
     assert lines[-1] == "max_tokens=5 key.dtype: half, keys: /0 end"
     assert not re.search(b"hunter2|sesame|a1a1", run.trace.read_bytes())
 

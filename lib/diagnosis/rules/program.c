@@ -48,7 +48,7 @@ bool rule_consequence(const struct facts *facts, struct verdict *verdict)
     if (earlier->id <= 0 || !misuse || !made_nothing || !lacks_object)
         return false;
     verdict->follows = true;
-    verdict->likely = earlier->is_likely > 0 || earlier->age_ns >= CASCADE_GAP_NS;
+    verdict->likely = earlier->is_likely > 0 || !earlier_still_stands(earlier);
     FIX(verdict, "Cure the failure of %s, and this one goes with it", earlier->call);
     return CONCLUDE(verdict, cause_from_id(earlier->cause),
                     "it needs something that was never made, as %s had failed", earlier->call);

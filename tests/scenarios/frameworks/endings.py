@@ -11,6 +11,7 @@ import sys
 cudart = ctypes.CDLL("libcudart.so.13")
 cuda = ctypes.CDLL("libcuda.so.1")
 MIB = 1 << 20
+DEVICE_TO_HOST = 2
 block = ctypes.c_void_p()
 
 
@@ -66,6 +67,18 @@ def work():
         assert cuda.cuMemsetD8_v2(block, 0, ctypes.c_size_t(1)) == 0
 
 
+def tidy_up():
+    """Logs a figure, saves a checkpoint of many tensors, and frees."""
+    size, pinned = ctypes.c_size_t(64), ctypes.c_void_p()
+    assert cuda.cuMemsetD8_v2(block, 0, size) == 0
+    for _ in range(40):
+        assert cudart.cudaMallocHost(ctypes.byref(pinned), size) == 0
+        assert cudart.cudaMemcpy(pinned, block, size, DEVICE_TO_HOST) == 0
+        assert cudart.cudaMemcpyAsync(pinned, block, size, DEVICE_TO_HOST, None) == 0
+        assert cudart.cudaDeviceSynchronize() == 0
+    assert cudart.cudaFree(block) == 0
+
+
 def other_gpu():
     cudart.cudaSetDevice(1)
     allocate(8)
@@ -87,6 +100,19 @@ def mistake():
 
 def fail():
     raise ValueError("a bad row")  # fail
+
+
+def lack_permission():
+    raise PermissionError(13, "Permission denied", "/data/gpu_runs/CUDA")
+
+
+def quote_build():
+    raise RuntimeError(
+        "the build failed\n"
+        "    Traceback (most recent call last):\n"
+        '      File "setup.py", line 9, in <module>\n'
+        "    OSError: CUDA_HOME environment variable is not set. Please set it to your CUDA"
+    )
 
 
 def lack_cuda():

@@ -48,6 +48,9 @@ def secret():
         "password: %s",
         os.environ["MY_TOKEN"],
         "a1" * 20 + " kept",
+        "Command '['db', '--password', '%s']' failed",
+        "Invalid header value b'Bearer %s'",
+        "Qk9/sesameK+X" * 5 + " of /home/user1/projects/Vision/data/train/images",
     ]
     raise OSError(
         "\n".join(
