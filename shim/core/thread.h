@@ -53,8 +53,7 @@ struct thread_state {
     bool may_spill;       /* a create is being repeated, and may get host memory */
     bool was_turned_away; /* by the shim, for headroom: that is no failure to explain */
     bool tried_recovery;  /* in vain, during the outermost call */
-    uint8_t small_work;   /* these three, of its last failure: see incident/work.c */
-    bool has_launched;
+    uint8_t small_work;   /* these two, of its last failure: see incident/work.c */
     uint8_t failed_owner;
     struct refusal last_refusal;
     uint64_t sampling_state;
