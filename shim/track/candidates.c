@@ -139,7 +139,7 @@ void candidates_find(const struct context *context, struct fault_evidence *fault
                             .common = asserts_find(fault->assertion.condition),
                             .kernels_block =
                                 context->refused.kind && context->blocking == BLOCKING_YES};
-    fault->lacks_launches = context->lacks_streams;
+    fault->lacks_launches = context->lacks_streams || context->was_refused_beside_others;
     search_for(&search, SUSPICION_NAMED);
     /* A kernel is no function that another could call. An assert in any other clears no kernel. */
     if (fault->candidate_count > 0)

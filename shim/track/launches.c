@@ -201,12 +201,21 @@ struct stream *launches_stream_of(const struct call *call)
                : NULL;
 }
 
+/* A launch that blocks is recorded only when it returns. If another thread's is refused first, the
+ * guilty one may be in no record yet. */
+static inline void count_blocking(enum call_role role, int step)
+{
+    if (__builtin_expect(RELAXED(streams_may_block), 0) && role == ROLE_LAUNCH)
+        streams_blocking_launches += step;
+}
+
 __attribute__((always_inline)) inline void launches_before(struct launch_under_way *launch)
 {
     struct launch_site site = {0};
     if (kind_of(launch->role))
         site = launch_site_find(launch->subject);
     launch->stack = site.stack;
+    count_blocking(launch->role, 1);
     struct stream *stream = launch->stream = streams_find(key_of(launch->handle));
     if (!stream)
         return;
@@ -269,6 +278,7 @@ __attribute__((noinline)) static void note_refusal(const struct stream *stream, 
     if (context && !context->first_to_see_fault && !context->refused.kind) {
         context->refused = launch;
         context->refused_on = handle;
+        context->was_refused_beside_others = streams_blocking_launches > 1;
     }
     lock_release();
 }
@@ -290,8 +300,9 @@ __attribute__((always_inline)) inline void launches_after(const struct launch_un
     if (status != 0) {
         if (launch->role == ROLE_LAUNCH || launch->role == ROLE_GRAPH_LAUNCH)
             note_refusal(stream, launch->handle, status, launch_of(*launch));
-        return;
+        return count_blocking(launch->role, -1);
     }
+    count_blocking(launch->role, -1);
     if (!kind_of(launch->role)) {
         if (stream && may_block(launch->role))
             streams_note_finished(stream, launch->issued);

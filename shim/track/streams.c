@@ -1,5 +1,6 @@
 #include "track/streams.h"
 
+#include "base/text.h"
 #include "core/captures.h"
 #include "core/driver.h"
 #include "core/lock.h"
@@ -214,6 +215,8 @@ static uint64_t map_page(struct context *context, word handle)
     return address;
 }
 
+atomic_bool streams_may_block OFTEN_READ;
+atomic_int streams_blocking_launches;
 static atomic_int blocking_at_init = UNKNOWN;
 
 static enum blocking blocking_now(void)
@@ -228,6 +231,7 @@ void streams_note_init_begins(void)
 {
     if (blocking_at_init == UNKNOWN)
         blocking_at_init = blocking_now();
+    streams_may_block = blocking_at_init != BLOCKING_NO;
 }
 
 void streams_add_context(word handle, int device, bool is_primary)
@@ -309,7 +313,7 @@ void streams_reset_in_child(void)
 {
     memset(streams, 0, stream_count * sizeof(*streams));
     memset(stream_contexts, 0, sizeof(stream_contexts));
-    stream_count = 0;
+    stream_count = streams_blocking_launches = 0;
     /* A driver may keep its pages from a child, where the addresses are then free for others. */
     memset(pages, 0, sizeof(pages));
 }

@@ -55,6 +55,7 @@ struct context {
     uint64_t last_witness; /* the thread whose failure has met the fault, until that is described */
     /* The first launch that gave the fault's status. It may have run, if launches block. */
     struct launch refused;
+    bool was_refused_beside_others;
     word refused_on;
 };
 
@@ -100,7 +101,9 @@ struct stream {
 #define HIDDEN __attribute__((visibility("hidden")))
 extern struct stream streams[STREAM_LIMIT] HIDDEN;
 extern struct context stream_contexts[CONTEXT_LIMIT] HIDDEN;
-extern atomic_size_t stream_count HIDDEN; /* no slot beyond these was ever used */
+extern atomic_bool streams_may_block HIDDEN;
+extern atomic_int streams_blocking_launches HIDDEN; /* under way, if they may block */
+extern atomic_size_t stream_count HIDDEN;           /* no slot beyond these was ever used */
 
 /* The outermost wrapped call around a launch. An offset takes half the room of a pointer. */
 static inline const struct call_row *launch_call(const struct launch *launch)

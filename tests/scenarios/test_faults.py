@@ -149,11 +149,12 @@ def test_an_assert_in_a_graph_gives_its_function(sim):
     ("way", "marks", "variables", "is_exact"),
     [
         ("until_refused", "none", {"CUDA_LAUNCH_BLOCKING": 1}, True),
+        ("beside_a_blocked_launch", "none", {"CUDA_LAUNCH_BLOCKING": 1}, False),
         ("blocking_removed", "none", {"CUDA_LAUNCH_BLOCKING": 1}, False),
         ("blocking_after_init", "all", {}, False),
         ("blocking_after_context", "all", {}, True),
     ],
-    ids=["in-time", "removed", "after-init", "after-context"],
+    ids=["in-time", "two-threads", "removed", "after-init", "after-context"],
 )
 def test_a_refused_launch_is_guilty_only_if_launches_block(sim, way, marks, variables, is_exact):
     _, fault, _ = stage(sim, way, marks, **variables)

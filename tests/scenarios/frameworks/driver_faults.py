@@ -4,6 +4,7 @@ import ctypes
 import os
 import sys
 import threading
+import time
 from ctypes import byref, c_void_p
 from functools import partial
 
@@ -196,6 +197,22 @@ def until_refused(context=None):
     while not status:
         status = add()
     sys.exit(f"cuLaunchKernel: {status}")
+
+
+def beside_a_blocked_launch():
+    context = Context()
+    spin = context.launcher("spin", make("cuStreamCreate", NON_BLOCKING))
+    thread = threading.Thread(
+        target=lambda: (call("cuCtxSetCurrent", context.handle), spin()), daemon=True
+    )
+    thread.start()
+    # Only its launch sleeps for that many looks in a row.
+    asleep = 0
+    while asleep < 50:
+        time.sleep(0.001)
+        with open(f"/proc/self/task/{thread.native_id}/stat") as stat:
+            asleep = asleep + 1 if stat.read().rpartition(")")[2].split()[0] == "S" else 0
+    until_refused(context)
 
 
 def blocking_after_init():
