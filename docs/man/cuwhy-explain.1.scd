@@ -23,6 +23,24 @@ With no _FILE_, or with -, it reads standard input. It needs no GPU.
 *--json*
 	Print JSON, for programs.
 
+# WHICH FAILURE COUNTS
+
+The first of those that end the log.
+
+- A failure was survived if five steps of work follow (*step 7*, a progress bar), or ComfyUI's start.
+  It is then at most *possible*. After "skipping batch" or the like, one step clears it.
+- A pool's refusal, a warning or a fallback to the CPU counts only if nothing is worse.
+- Timeouts and NCCL's general errors follow any rank's failure, so other failures come first.
+- A test's name, code that looks for a message, and a setting after the failure are no evidence. No fix
+  advises what is set.
+- A kill with no failure in the 150 lines before it is *oom-killed*: *shown* by Slurm or Kubernetes,
+  *likely* by the kernel, *possible* for a bare SIGKILL.
+- A time limit or Ctrl-C is *stopped*, and a segfault *crash*, unless another failure came first.
+- Of unknown errors, up to four lines are quoted. None is called *program-error*, as it may be the GPU's.
+
+Several files are one job's logs. Each is judged alone, and the most telling is shown: a known failure or
+a kill, then an unknown exception, then a timeout.
+
 # EXIT STATUS
 
 0 if it could read its input, whatever that says. 2 for bad usage, an unreadable

@@ -18,7 +18,7 @@ them. With none, it takes the latest run in *CUWHY_DIR*. It needs no GPU.
 *-f*, *--format* _FORMAT_
 	*perfetto*: counters and incidents, as Trace Event JSON. *folded*: stacks
 	with their bytes, for flamegraph.pl, inferno and speedscope. *prometheus*:
-	memory, incidents and hangs of the jobs that *cuwhy-top*(1) shows, as metrics.
+	memory, incidents and hangs of running and recent jobs, as metrics.
 
 *-o*, *--output* _FILE_
 	Where to write. By default, or with -, to standard output. A file is replaced
