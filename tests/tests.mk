@@ -46,7 +46,7 @@ TIDY_NODES ?= 40000
 $(LINT)/%.tidy: % .clang-tidy $(filter %.h,$(C_FILES))
 	@mkdir -p $(@D)
 	@clang-tidy --quiet $< -- -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES) > $@.log 2>&1 \
-	    $(if $(filter-out tests/unit/%,$(filter tests/%,$<)),$(tidy_test_flags),$(call tidy_flags,$<)) \
+	    $(if $(filter-out tests/unit/% %/switch.c,$(filter tests/%,$<)),$(tidy_test_flags),$(call tidy_flags,$<)) \
 	    || { cat $@.log; exit 1; }
 	@touch $@
 

@@ -313,7 +313,8 @@ void streams_reset_in_child(void)
 {
     memset(streams, 0, stream_count * sizeof(*streams));
     memset(stream_contexts, 0, sizeof(stream_contexts));
-    stream_count = streams_blocking_launches = 0;
+    stream_count = 0;
+    streams_blocking_launches = 0;
     /* A driver may keep its pages from a child, where the addresses are then free for others. */
     memset(pages, 0, sizeof(pages));
 }

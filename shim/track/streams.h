@@ -44,8 +44,9 @@ enum blocking {
 struct context {
     _Atomic word handle; /* 0: a free slot */
     int device;
-    bool is_primary;
     enum blocking blocking;
+    bool is_primary;
+    bool was_refused_beside_others; /* of `refused`, below */
     atomic_bool is_awaited;
     atomic_bool lacks_streams; /* some found no slot */
     uint64_t page_address;     /* for the GPU; 0 if it takes no marks */
@@ -55,7 +56,6 @@ struct context {
     uint64_t last_witness; /* the thread whose failure has met the fault, until that is described */
     /* The first launch that gave the fault's status. It may have run, if launches block. */
     struct launch refused;
-    bool was_refused_beside_others;
     word refused_on;
 };
 

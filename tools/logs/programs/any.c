@@ -8,8 +8,9 @@
 #define ENDS(text, what, how_surely, reason, ...) \
     FATAL(text, .cause = CAUSE_##what, .score = SCORE_##how_surely, .why = reason, __VA_ARGS__)
 #define CRASH(text) ENDS(text, CRASH, LIKELY, "says that a process died of a fatal signal")
-#define SLURM_STOP(text, reason, advice) \
-    ENDS("CANCELLED AT ~ DUE TO " text, STOPPED, SHOWN, reason, .fix = advice, .clue = CLUE_STOPPED)
+#define SLURM_STOP(text, reason, advice)                                         \
+    ENDS("CANCELLED AT ~ DUE TO " text, STOPPED, SHOWN, reason, .fix = (advice), \
+         .clue = CLUE_STOPPED)
 
 /* Of the fatal words in a line, the first count. */
 static const struct message messages[] = {
