@@ -1,6 +1,8 @@
 #include "incident/leak_warning.h"
 
 #include "base/log.h"
+#include "core/process.h"
+#include "cuda/frameworks/framework.h"
 #include "diagnosis/growth.h"
 #include "diagnosis/text/leak_warning.h"
 #include "ledger/ledger.h"
@@ -16,6 +18,8 @@
 
 /* One rise is the last step's result, and a second may be a warm-up's. */
 #define LEAST_RISES 3
+
+static struct variables variables;
 
 static bool is_leaking(const struct loop *loop)
 {
@@ -54,6 +58,22 @@ static bool is_steady(const struct loop *loop, const struct look *now)
            bytes_per_step(last, now) >= bytes_per_step(first, last) * 2 / 3;
 }
 
+static int64_t limit_bytes_of(const struct pool *pool)
+{
+    return framework_pool_limit_bytes(framework_of_owner(pool->owner), pool->told.limit_bytes,
+                                      variables, contexts_total_bytes(pool->device));
+}
+
+/* What the card has for this pool. */
+static int64_t offered_bytes_of(const struct pool *pool)
+{
+    const struct account *account = ledger_account(pool->device);
+    int64_t unlisted_bytes = ledger_unlisted_bytes(pool->device);
+    return contexts_total_bytes(pool->device) -
+           (unlisted_bytes ? unlisted_bytes : contexts_baseline_bytes(pool->device)) -
+           (account->live_bytes - account_owner_bytes(account, pool->owner));
+}
+
 /* What stays free at the height of a step. A peak from before the last look is some other work's.
  */
 static int64_t left_bytes(const struct pool *pool, const struct loop *loop)
@@ -61,15 +81,7 @@ static int64_t left_bytes(const struct pool *pool, const struct loop *loop)
     int64_t height_bytes = pool->peak_serial > loop->last_look.serial
                                ? pool->peak_bytes
                                : pool->allocated_bytes + loop->growth.usual_step_bytes;
-    const struct account *account = ledger_account(pool->device);
-    int64_t unlisted_bytes = ledger_unlisted_bytes(pool->device);
-    int64_t offered_bytes =
-        contexts_total_bytes(pool->device) -
-        (unlisted_bytes ? unlisted_bytes : contexts_baseline_bytes(pool->device)) -
-        (account->live_bytes - account_owner_bytes(account, pool->owner));
-    if (KNOWN(pool->told.limit_bytes))
-        offered_bytes = min_of(offered_bytes, pool->told.limit_bytes);
-    return max_of(offered_bytes - height_bytes, 0);
+    return max_of(min_of(offered_bytes_of(pool), limit_bytes_of(pool)) - height_bytes, 0);
 }
 
 static void warn(const struct pool *pool, const struct loop *loop, const struct look *now,
@@ -89,6 +101,11 @@ static void warn(const struct pool *pool, const struct loop *loop, const struct 
                                 .step_bytes = max_of((int64_t)step_bytes, 1)};
     leak.left_steps = left_bytes(pool, loop) / leak.step_bytes + 1;
     leak.left_ns = (int64_t)(step_ns * (double)leak.left_steps);
+    int64_t total_bytes = contexts_total_bytes(pool->device);
+    leak.limit_bytes =
+        limit_bytes_of(pool) < offered_bytes_of(pool) ? limit_bytes_of(pool) : UNKNOWN;
+    leak.pretended_bytes =
+        total_bytes == process_settings()->gpu_memory_bytes ? total_bytes : UNKNOWN;
     trace_write_record(CUWHY_RECORD_LEAK, &leak);
     log_line("warning: %s", leak_warning_text(&leak).text);
     steps_on_rise = NULL;
@@ -112,7 +129,8 @@ static void note_rise(struct pool *pool, struct loop *loop)
     loop->last_look = now;
 }
 
-void leak_warning_start(void)
+void leak_warning_start(const struct process_record *process)
 {
+    variables = (struct variables){process->variables, process->variable_count};
     steps_on_rise = note_rise;
 }

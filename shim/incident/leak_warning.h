@@ -3,7 +3,9 @@
 #ifndef SHIM_INCIDENT_LEAK_WARNING_H
 #define SHIM_INCIDENT_LEAK_WARNING_H
 
-/* Also in a forked child, which may then warn again. */
-void leak_warning_start(void);
+#include "format/records.h"
+
+/* Also in a forked child, which may then warn again. It keeps the pointer. */
+void leak_warning_start(const struct process_record *process);
 
 #endif

@@ -19,6 +19,7 @@ static int64_t nearly(const struct busiest *busiest, int64_t bytes)
 static void forget_moment(struct busiest *busiest)
 {
     busiest->near_bytes = busiest->working_bytes = busiest->allocated_bytes = 0;
+    busiest->trained_bytes = 0;
 }
 
 /* Of like moments the fullest counts, as the first step has no optimizer's state beside it. */
@@ -26,6 +27,8 @@ __attribute__((noinline)) void busiest_note_moment(struct pool *pool)
 {
     struct busiest *busiest = &pool->busiest;
     busiest->near_bytes = max_of(busiest->near_bytes, nearly(busiest, working_bytes(pool)));
+    if (pool->is_in_backward)
+        busiest->trained_bytes = max_of(busiest->trained_bytes, working_bytes(pool));
     if (pool->allocated_bytes > busiest->allocated_bytes ||
         busiest->working_bytes < busiest->near_bytes) {
         busiest->working_bytes = working_bytes(pool);
@@ -63,15 +66,20 @@ __attribute__((noinline)) void busiest_note_backward_pass(struct pool *pool)
     if (pool->backward_passes == 2 &&
         working_bytes(pool) >= nearly(busiest, busiest->first_saved_bytes))
         forget_moment(busiest);
+    busiest->trained_bytes = max_of(busiest->trained_bytes, working_bytes(pool));
 }
 
 void busiest_describe(const struct pool *pool, struct pool_figures *figures)
 {
     const struct busiest *busiest = &pool->busiest;
+    int64_t batch_bytes = busiest->working_bytes - busiest->standing_bytes;
     /* One step of training has not yet had its activations beside the optimizer's state. */
-    if (!pool->model_steps || pool->backward_passes == 1 ||
-        busiest->working_bytes <= busiest->standing_bytes)
+    if (!pool->model_steps || pool->backward_passes == 1 || batch_bytes <= 0)
+        return;
+    /* Far busier than any step of training is an evaluation, which has a batch of its own. */
+    if (pool->backward_passes && busiest->trained_bytes - busiest->standing_bytes < batch_bytes / 2)
         return;
     figures->busiest_bytes = busiest->allocated_bytes;
-    figures->batch_bytes = busiest->working_bytes - busiest->standing_bytes;
+    figures->batch_bytes = batch_bytes;
+    figures->standing_bytes = busiest->standing_bytes;
 }

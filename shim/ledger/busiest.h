@@ -16,6 +16,7 @@ struct busiest {
     int64_t allocated_bytes;
     int64_t standing_bytes; /* working, and alive since before the first step, as a data set is */
     int64_t first_saved_bytes; /* working, when the first backward pass began */
+    int64_t trained_bytes;     /* the most that was working as such a pass began, or in it */
     uint64_t first_step_serial;
 };
 
@@ -24,7 +25,7 @@ void busiest_note_moment(struct pool *pool);
 /* These two come after the pool has counted the step or the pass. */
 void busiest_note_model_step(struct pool *pool);
 void busiest_note_backward_pass(struct pool *pool);
-/* Sets busiest_bytes and batch_bytes, if the steps so far are a basis for them. */
+/* Sets busiest_bytes and the two after it, if the steps so far are a basis for them. */
 void busiest_describe(const struct pool *pool, struct pool_figures *figures);
 
 #endif

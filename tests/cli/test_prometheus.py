@@ -1,8 +1,10 @@
 """cuwhy export --format prometheus."""
 
+import os
 import re
 import struct
 import subprocess
+import time
 
 import pytest
 from cluster import require
@@ -115,6 +117,15 @@ def test_an_empty_folder_gives_zeros(tmp_path):
     found = metrics(tmp_path)
     assert "hung_processes" in found
     assert set(found.values()) == {0}
+
+
+def test_a_job_that_ended_long_ago_keeps_no_alert_firing(tmp_path):
+    trace = LiveTrace(age_s=3601)
+    trace.exit(1)
+    path = trace.save_in(tmp_path)
+    os.utime(path, (time.time() - 3600,) * 2)
+    assert set(metrics(tmp_path).values()) == {0}
+    assert metrics(path)['jobs{state="ended"}'] == 1
 
 
 def test_promtool_accepts_it_whatever_the_traces_hold(tmp_path):

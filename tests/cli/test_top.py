@@ -59,6 +59,36 @@ def test_a_killed_process_no_longer_holds_its_gpu(sim):
     assert "ended without exiting" in text
 
 
+def test_a_stopped_process_is_not_shown_at_work(sim, tmp_path):
+    with training(sim, tmp_path) as child:
+        child.stdout.readline()
+        child.send_signal(signal.SIGSTOP)
+        try:
+            os.waitid(os.P_PID, child.pid, os.WSTOPPED)
+            text = top(tmp_path)
+        finally:
+            child.send_signal(signal.SIGCONT)
+        assert f" {child.pid} " in row(text, "stopped by a signal")
+        assert "stopped" not in top(tmp_path)
+
+
+def test_a_narrow_window_gives_up_the_charts_and_keeps_the_names(sim, tmp_path):
+    with training(sim, tmp_path) as child:
+        child.stdout.readline()
+        wait_until(lambda: "weights" in top(tmp_path), "the tensors")
+        text = top(tmp_path, COLUMNS="40")
+    assert (
+        "256 MiB weights" in text and f"train.py:{marked_line('weights', SCRIPT)} in build" in text
+    )
+
+
+def test_a_trace_that_lacks_its_process_is_no_job(tmp_path):
+    whole = LiveTrace().save_in(tmp_path).read_bytes()
+    (tmp_path / "100.cuwhy").write_bytes(whole[: whole.index(b"elsewhere")])
+    text = top(tmp_path, COLUMNS="400")
+    assert "no job running" in text and "doesn't say whose it is" in row(text, "100.cuwhy")
+
+
 def test_a_gpu_lists_its_holders_and_what_has_no_trace(sim):
     """Each holder leaves so many MiB free."""
     with (
@@ -72,6 +102,18 @@ def test_a_gpu_lists_its_holders_and_what_has_no_trace(sim):
     assert total - used == pytest.approx(1000 / 1024, abs=0.1)
     assert large_gib + small_mib / 1024 + other == pytest.approx(used, abs=0.1)
     assert small_mib == pytest.approx(1000 - 530, abs=4)  # less its context
+
+
+def test_a_pretended_card_is_called_so_and_a_warning_for_a_leak_is_shown(sim, tmp_path):
+    options = ["--leak", 64, "--pause", 0, "--steps", 20, "--layers", 1]
+    with training(sim, tmp_path, *options, CUWHY_GPU_MEMORY="3GiB") as child:
+        child.stdout.readline()
+        wait_until(lambda: "warned" in top(tmp_path), "the warning")
+        text = top(tmp_path, COLUMNS="200")
+        metrics = cuwhy("export", "--format", "prometheus", tmp_path).stdout
+    assert "/7.4 GiB" in text and "of a pretended 3 GiB" in row(text, "MEMORY")
+    assert f"train.py:{marked_line('kept', SCRIPT)} in evaluate keeps 64 MiB" in row(text, "warned")
+    assert int(row(metrics, "cuwhy_gpu_total_bytes{").split()[-1]) > 7 * GIB
 
 
 def test_gpus_go_by_the_nodes_numbers_or_else_by_uuid(tmp_path):

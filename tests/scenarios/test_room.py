@@ -4,10 +4,13 @@ import json
 import re
 
 import pytest
-from harness import GIB, LEAK_WARNING, MIB, cuwhy
+from harness import GIB, LEAK_WARNING, MIB, cuwhy, read_report
 from imitation import EXPANDABLE, FOLDER, imitate, imitation_variables, marked_line
+from live_jobs import LiveTrace
 
+CUPY = 4  # as an owner in traces
 SCRIPT = FOLDER / "room.py"
+FRACTION = {"PYTORCH_CUDA_ALLOC_CONF": "per_process_memory_fraction:0.7,expandable_segments:True"}
 
 
 def run_way(sim, way, *arguments, **options):
@@ -42,6 +45,51 @@ def test_the_largest_batch_is_near_the_one_found_by_trying(sim, way, batch):
     assert diff_of(small, large)["room"]["largest_batch"] == pytest.approx(true, rel=0.05)
 
 
+def test_a_peak_in_the_optimizers_step_that_nearly_fills_the_card_gives_no_estimate(sim):
+    """Its forward pass has room for 100 items. By trying, 68 fit."""
+    small, large = (run_batch(sim, "nearly_full", size, **EXPANDABLE) for size in (8, 60))
+    assert small.text.startswith("Room: ") and estimate_of(small) is None
+    assert diff_of(small, large)["room"] is None
+    assert diff_of(small, run_batch(sim, "nearly_full", 200, **EXPANDABLE))["room"] is None
+
+
+@pytest.mark.parametrize("way", ["evaluating", "loading_late", "gathering"])
+def test_what_is_not_the_batchs_gives_no_estimate(sim, way):
+    run = run_batch(sim, way, 16)
+    assert run.text.startswith("Room: ") and estimate_of(run) is None
+
+
+def test_the_estimate_says_when_the_batch_may_be_among_what_stays(sim):
+    doubt = "less, if the 100 MiB made before the first step grow with it too"
+    assert doubt in run_batch(sim, "same_batch_again", 100).text
+    assert "less, if" not in run_batch(sim, "inference", 100).text
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [FRACTION, {"CUDA_MPS_PINNED_DEVICE_MEM_LIMIT": "0=6G", "CUSIM_MPS": 1, **EXPANDABLE}],
+    ids=["pool", "mps"],
+)
+def test_a_limit_caps_the_estimate(sim, limit):
+    true = int(run_way(sim, "largest", "training", shim=False, **limit).out)
+    small, large = (run_batch(sim, "training", size, **limit) for size in (16, 48))
+    assert true < 260, "without a limit it is over 300"
+    assert estimate_of(small)["largest_batch"] == pytest.approx(true, rel=0.05)
+    assert diff_of(small, large)["room"]["largest_batch"] == pytest.approx(true, rel=0.05)
+    assert ("that PyTorch's pool on GPU 0 offers" in small.text) == (limit is FRACTION)
+
+
+@pytest.mark.parametrize(
+    ("limit", "offered"), [("12.5%", 10 * GIB), (4 * GIB, 4 * GIB), (GIB, None), ("x", None)]
+)
+def test_cupys_limit_is_what_it_is_offered_unless_it_went_past_it(tmp_path, limit, offered):
+    trace = LiveTrace(variables=[f"CUPY_GPU_MEMORY_LIMIT={limit}"])
+    trace.allocate(2 * GIB, owner=CUPY)
+    trace.sample(2 * GIB, used=3 * GIB)
+    trace.exit(0)
+    assert read_report(trace.save_in(tmp_path))["room"]["offered_bytes"] == (offered or 79 * GIB)
+
+
 def test_a_healthy_report_opens_with_the_room(sim, tmp_path):
     run = run_batch(sim, "training", 100, runner=True)
     run.assert_healthy()
@@ -68,7 +116,7 @@ def test_a_pretended_card_and_a_neighbour_both_offer_less(sim):
     assert whole > 6 * GIB
     assert crowded.report["room"]["offered_bytes"] == pytest.approx(4 * GIB - 530 * MIB, rel=0.03)
     assert small.report["room"]["offered_bytes"] == pytest.approx(3 * GIB - 530 * MIB, rel=0.03)
-    assert "a pretended 3 GiB" in small.text.split("\n\n")[0]
+    assert "that a pretended GPU 0 offers" in small.text.splitlines()[0]
 
 
 def test_processes_on_one_card_share_its_room(sim):
@@ -79,9 +127,10 @@ def test_processes_on_one_card_share_its_room(sim):
 
 
 def test_a_first_step_counts_if_its_batch_was_larger_and_not_for_its_autotuning(sim):
-    usual = estimate_of(run_batch(sim, "training", 64))["batch_bytes"]
-    for way in "tuned", "longest_first":
-        assert estimate_of(run_batch(sim, way, 64))["batch_bytes"] == pytest.approx(usual, rel=0.1)
+    usual = estimate_of(run_batch(sim, "training", 64))
+    tuned, longest = (estimate_of(run_batch(sim, way, 64)) for way in ("tuned", "longest_first"))
+    assert tuned["largest_batch"] == pytest.approx(usual["largest_batch"], rel=0.02)
+    assert longest["batch_bytes"] == pytest.approx(usual["batch_bytes"], rel=0.1)
 
 
 def test_without_a_basis_there_is_a_peak_and_no_estimate(sim):
@@ -144,6 +193,19 @@ def test_diff_with_a_batch_that_failed_or_another_model(sim):
     assert other["room"] is None and "the models differ" in other["notes"][-1]
 
 
+def test_diff_draws_no_line_where_more_than_the_batch_has_changed(sim):
+    good = run_batch(sim, "training", 32)
+    for way in "shorter", "longer":
+        result = diff_of(good, run_batch(sim, way, 96))
+        assert result["room"] is None and "something else has changed" in result["notes"][-1]
+
+
+def test_diff_says_that_a_card_is_pretended(sim):
+    good = run_batch(sim, "training", 16)
+    bad = run_batch(sim, "training", 48, CUWHY_GPU_MEMORY="6GiB")
+    assert "BAD's pretended GPU offers" in cuwhy("diff", good.folder, bad.folder).stdout
+
+
 @pytest.mark.parametrize("sizes", ["16", "16,", "0,4", "4,-8", "1,2,3", "a,b"])
 def test_bad_batch_sizes_are_refused(sizes):
     done = cuwhy("diff", "--batch", sizes, "a", "b")
@@ -176,9 +238,13 @@ def test_a_leak_is_announced_only_past_half_of_the_room(sim, every):
     assert "warned" in run.text.split("\n\n")[0] and estimate_of(run) is None
 
 
-def test_the_warning_counts_with_a_pretended_card(sim):
+def test_the_warning_counts_with_a_pretended_card_and_a_pools_limit(sim):
     sim.may_warn = True
-    assert LEAK_WARNING.search(run_way(sim, "steady", 34, CUWHY_GPU_MEMORY="2GiB").err)
+    run = run_way(sim, "steady", 34, CUWHY_GPU_MEMORY="2GiB")
+    assert "GPU 0 (a pretended 2 GiB) is full in about" in run.err
+    run = run_way(sim, "steady", 100, PYTORCH_CUDA_ALLOC_CONF="per_process_memory_fraction:.25")
+    run.assert_verdict("memory-leak")
+    assert "its pool of 1.85 GiB on GPU 0 is full in about" in run.err
 
 
 @pytest.mark.parametrize(

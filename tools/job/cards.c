@@ -70,7 +70,8 @@ static void take_sample(struct card *card, const struct card_holder *holder, int
     series_unpack(&holder->device->samples, samples);
     while (count && !KNOWN(samples[count - 1].used_bytes))
         count--;
-    if (!count)
+    /* A pretended card's samples leave out all that other jobs hold. */
+    if (!count || holder->device->record.real_bytes > 0)
         return;
     const struct moment *last = &samples[count - 1];
     int64_t age_ns =
@@ -90,14 +91,15 @@ static void add_card(struct live *live, struct card_holder *holders, size_t coun
                           .holders = holders,
                           .holder_count = count,
                           .other_bytes = UNKNOWN};
+    card->total_bytes = max_of(card->record->total_bytes, card->record->real_bytes);
     for (size_t i = 0; i < count; i++)
         card->held_bytes = min_of(card->held_bytes + held_bytes_of(&holders[i]), UNLIMITED / 2);
     for (size_t i = 0; i < count; i++)
         take_sample(card, &holders[i], live->followed.now_ns);
     /* One of them may have grown since. */
-    if (card->record->total_bytes > 0)
+    if (card->total_bytes > 0)
         card->other_bytes =
-            min_of(card->other_bytes, max_of(card->record->total_bytes - card->held_bytes, 0));
+            min_of(card->other_bytes, max_of(card->total_bytes - card->held_bytes, 0));
 }
 
 /* Where each job is shown only its own GPUs, as under Slurm, all have a GPU 0. */

@@ -1,6 +1,7 @@
 #include "job/followed.h"
 
 #include "job/untraced.h"
+#include "system/gather.h"
 #include "util/common.h"
 
 #include <dirent.h>
@@ -14,6 +15,8 @@
 #define RECENT_NS (600 * SECOND_NS)
 /* A folder may have thousands of old traces, so each is looked at only in every such update. */
 #define UPDATES_PER_LOOK 10
+/* Nothing would show that such a process has ended. */
+#define NAMELESS "the trace doesn't say whose it is"
 
 static int64_t nanoseconds_of(struct timespec time)
 {
@@ -29,6 +32,12 @@ bool followed_is_running(const struct followed *followed, const struct followed_
 {
     return file->fate == FATE_RUNNING ||
            (file->fate == FATE_UNKNOWN && is_recent(followed, file->heard_ns));
+}
+
+bool followed_is_old(const struct followed *followed, const struct followed_file *file)
+{
+    return !file->is_named && !followed_is_running(followed, file) &&
+           !is_recent(followed, file->heard_ns);
 }
 
 /* ---- Which files there are */
@@ -106,7 +115,7 @@ static void drop_unlisted(struct followed *followed)
 static void identify(struct followed *followed, struct followed_file *file,
                      const struct process_record *record)
 {
-    uint64_t key = text_hash(1, KNOWN(record->pid) ? record->host : file->path);
+    uint64_t key = text_hash(1, record->host);
     file->key = hash_mix(hash_mix(key, (uint64_t)record->pid), (uint64_t)record->started_ns);
     file->ties = ties_of(record);
     if (!file->ties.keys[TIE_TREE])
@@ -129,6 +138,8 @@ static const char *peek(struct followed *followed, struct followed_file *file)
     const char *error = process_peek(file->path, &opening.record);
     if (error)
         return error;
+    if (!KNOWN(opening.record.pid))
+        return NAMELESS;
     fields_clear(exit_fields, &opening.exit);
     fields_clear(reaped_fields, &opening.reaped);
     file->fate = process_fate(&opening);
@@ -207,20 +218,29 @@ static struct candidate *choose_runs(const struct followed *followed)
     return runs;
 }
 
+static bool is_stopped(int64_t pid)
+{
+    static struct scratch scratch;
+    const char *end =
+        gather_proc_file(pid, "stat", &scratch) > 0 ? strrchr(scratch.text, ')') : NULL;
+    return end && text_starts_with(end, ") T");
+}
+
 static void read_added(struct followed *followed, struct followed_file *file)
 {
     bool is_new = !file->loader;
     if (is_new)
         file->loader = loader_open(file->path);
     struct loader_update update = loader_update(file->loader);
-    note_error(file, update.error);
-    if (update.error)
+    const struct process *process = update.error ? NULL : loader_process(file->loader);
+    note_error(file, process && !KNOWN(process->record.pid) ? NAMELESS : update.error);
+    if (!process || file->error.text[0])
         return stop_following(file);
-    const struct process *process = loader_process(file->loader);
-    /* The name may be another process's by now, or the first record may have come only now. */
-    if (update.has_restarted || (update.has_changed && !KNOWN(file->ties.started_ns)))
+    /* The name may be another process's by now. */
+    if (update.has_restarted)
         identify(followed, file, &process->record);
     file->fate = process_fate(process);
+    file->is_stopped = file->fate == FATE_RUNNING && is_stopped(process->record.pid);
     /* Another machine's clock may differ, so what we see ourselves counts most. */
     if (file->fate == FATE_RUNNING || (update.record_count && !is_new))
         file->heard_ns = followed->now_ns;

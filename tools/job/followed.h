@@ -18,6 +18,7 @@ struct followed_file {
     int64_t modified_ns;
     bool is_named; /* by the user, and not only by its folder */
     bool is_listed;
+    bool is_stopped; /* it runs on this machine, and a signal has stopped it */
 };
 
 /* It starts as all zeros, but for the first three. */
@@ -36,6 +37,8 @@ struct followed {
 
 void followed_update(struct followed *followed);
 bool followed_is_running(const struct followed *followed, const struct followed_file *file);
+/* Whether it is followed only for want of anything newer. */
+bool followed_is_old(const struct followed *followed, const struct followed_file *file);
 void followed_close(struct followed *followed);
 
 #endif

@@ -53,8 +53,10 @@ static void add_run(struct live *live, struct followed_file *const *files, size_
                                   .rank = place_of(&copy->record).rank,
                                   .fate = file->fate,
                                   .is_running = is_running,
+                                  .is_stopped = file->is_stopped,
                                   .silent_ns = max_of(live->followed.now_ns - file->heard_ns, 0)};
         run->running_count += is_running;
+        run->is_current |= !followed_is_old(&live->followed, file);
     }
 }
 

@@ -12,6 +12,7 @@ struct live_process {
     int64_t rank; /* may be UNKNOWN */
     enum fate fate;
     bool is_running;
+    bool is_stopped;
     int64_t silent_ns; /* since its last sign of life */
 };
 
@@ -19,6 +20,7 @@ struct live_run {
     struct run run;
     struct live_process *processes; /* as many as the run's, in the same order */
     size_t running_count;
+    bool is_current; /* it runs, has just ended, or was named */
 };
 
 struct card_holder {
@@ -33,7 +35,8 @@ struct card {
     struct phrase label;         /* its number, or the start of its UUID where numbers clash */
     struct card_holder *holders; /* the largest first */
     size_t holder_count;
-    int64_t held_bytes; /* by those */
+    int64_t total_bytes; /* its real size, as other jobs may share it; may be UNKNOWN */
+    int64_t held_bytes;  /* by those */
     /* Contexts, and processes without a trace, by the latest sample. UNKNOWN without one. */
     int64_t other_bytes;
     int64_t other_age_ns;

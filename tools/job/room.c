@@ -13,6 +13,8 @@
 #define REMEDIED_WASTE_PERCENT 2
 /* Tensors of less than this are mostly the libraries' workspaces, and the pool's rounding. */
 #define LEAST_BATCH_BYTES (16 * MIB)
+/* An estimate that moves by more, between no such waste and twice as much, is only a guess. */
+#define MOST_DOUBT 1.3
 /* More is a damaged trace's figure. */
 #define MOST_BYTES (INT64_C(1) << 50)
 
@@ -57,7 +59,6 @@ static int64_t beside_pool_bytes(const struct account *account, const struct poo
     return bytes;
 }
 
-/* The busiest moment of a step that was refused, or of a leak, tells nothing of a batch. */
 static bool was_disturbed(const struct process *process, const struct device *device)
 {
     for (size_t i = 0; i < process->incident_count; i++) {
@@ -97,19 +98,92 @@ static int64_t count_sharers(const struct run *run, const struct room *room)
     return count;
 }
 
-static void look_into_pool(const struct run *run, struct room *room)
+static struct variables variables_of_room(const struct room *room)
 {
-    const struct pool_figures *figures = &pool_at(room->pool, POOL_NOW)->figures;
-    room->peak_bytes = room->pool->peak_bytes;
-    room->is_capped = figures->limit_bytes > 0 && figures->limit_bytes < room->offered_bytes;
-    if (room->is_capped)
-        room->offered_bytes = figures->limit_bytes;
-    if (figures->batch_bytes < LEAST_BATCH_BYTES || figures->batch_bytes > figures->busiest_bytes ||
-        figures->busiest_bytes > room->peak_bytes || was_disturbed(room->process, room->device))
+    const struct process_record *record = &room->process->record;
+    return (struct variables){record->variables, record->variable_count};
+}
+
+static void cap_by_pool(struct room *room, int64_t owner, int64_t told_bytes)
+{
+    int64_t bytes =
+        framework_pool_limit_bytes(framework_of_owner(owner), told_bytes, variables_of_room(room),
+                                   room->device->record.total_bytes);
+    /* A pool that went past it was given another limit by the program. */
+    if (bytes >= room->offered_bytes || bytes < room->peak_bytes)
         return;
-    room->busiest_bytes = figures->busiest_bytes;
-    room->batch_bytes = figures->batch_bytes;
+    room->offered_bytes = bytes;
+    room->capped_owner = owner;
+}
+
+static int waste_percent(const struct room *room)
+{
+    if (!room->pool)
+        return 0;
+    const struct framework *framework = framework_of_owner(room->pool->owner);
+    return framework->avoids_fragmentation &&
+                   framework->avoids_fragmentation(variables_of_room(room))
+               ? REMEDIED_WASTE_PERCENT
+               : WASTE_PERCENT;
+}
+
+/* The other processes will grow as much, but not into this pool's own limit. */
+static int64_t spare_bytes(const struct room *room, int64_t bytes, int percent)
+{
+    int64_t card_bytes = room->device->record.total_bytes - room->taken_bytes;
+    return min_of((card_bytes / 100 * (100 - percent) - bytes) / room->sharers,
+                  room->offered_bytes / 100 * (100 - percent) - bytes);
+}
+
+/* A peak in the optimizer's step grows too, by the inputs and outputs that are still alive then. */
+static double cap_by_peak(const struct room *room, const struct room *on, double factor,
+                          int percent)
+{
+    if (!room->peak_batch_bytes)
+        return factor;
+    double most =
+        1 + (double)spare_bytes(on, room->peak_bytes, percent) / (double)room->peak_batch_bytes;
+    return most < factor ? most : factor;
+}
+
+static double factor_at_busiest(const struct room *room)
+{
+    return 1 + (double)spare_bytes(room, room->busiest_bytes, waste_percent(room)) /
+                   (double)room->batch_bytes;
+}
+
+/* Where a peak that hardly grows with the batch has nearly filled the card, a few free pieces more
+ * or less decide over many items. */
+static bool hangs_on_waste(const struct room *room)
+{
+    double factor = factor_at_busiest(room);
+    double least = cap_by_peak(room, room, factor, 2 * waste_percent(room));
+    return cap_by_peak(room, room, factor, 0) > MOST_DOUBT * (least > 1 ? least : 1);
+}
+
+static void find_batch(const struct run *run, struct room *room)
+{
+    struct pool_figures now = pool_at(room->pool, POOL_NOW)->figures;
+    const struct pool_figures *peak = &pool_at(room->pool, POOL_AT_PEAK)->figures;
+    if (now.batch_bytes < LEAST_BATCH_BYTES || now.batch_bytes > now.busiest_bytes ||
+        now.busiest_bytes > room->peak_bytes || room->was_disturbed || peak->view != POOL_TENSORS)
+        return;
+    /* The batch itself has no role. But nor have results that pile up, or data that came later. */
+    int64_t standing_bytes =
+        min_of(max_of(now.standing_bytes, 0), now.busiest_bytes - now.batch_bytes);
+    int64_t unclear_bytes = max_of(pool_role_bytes(peak, TENSOR_OTHER) - standing_bytes, 0);
+    if (unclear_bytes > now.batch_bytes / 2)
+        return;
+    room->busiest_bytes = now.busiest_bytes;
+    room->batch_bytes = now.batch_bytes;
+    room->standing_bytes = standing_bytes;
     room->sharers = count_sharers(run, room);
+    /* A peak with more of these than the busiest moment is the first step's autotuning. */
+    int64_t growing_bytes = unclear_bytes + pool_role_bytes(peak, TENSOR_ACTIVATIONS);
+    if (room->peak_bytes > room->busiest_bytes && growing_bytes <= room->batch_bytes)
+        room->peak_batch_bytes = growing_bytes;
+    if (hangs_on_waste(room))
+        room->busiest_bytes = room->batch_bytes = UNKNOWN;
 }
 
 bool room_of_device(const struct run *run, const struct process *process,
@@ -119,9 +193,12 @@ bool room_of_device(const struct run *run, const struct process *process,
                           .device = device,
                           .pool = device_largest_pool(device),
                           .peak_bytes = device->account.peak_bytes,
+                          .capped_owner = UNKNOWN,
+                          .was_disturbed = was_disturbed(process, device),
                           .sharers = 1,
                           .busiest_bytes = UNKNOWN,
                           .batch_bytes = UNKNOWN,
+                          .standing_bytes = UNKNOWN,
                           .batch = batch_of_command(process->record.command)};
     /* A pool that takes its share in advance says nothing, from outside, of what was needed. */
     int64_t unseen = device_unseen_pool(device);
@@ -134,46 +211,40 @@ bool room_of_device(const struct run *run, const struct process *process,
     room->taken_bytes = unlisted + beside_pool_bytes(&device->account, room->pool);
     room->offered_bytes = total_bytes - room->taken_bytes;
     if (room->pool)
-        look_into_pool(run, room);
+        room->peak_bytes = room->pool->peak_bytes;
     if (room->peak_bytes <= 0 || room->peak_bytes > total_bytes)
         return false;
     /* Others took some of it only after the peak. */
-    if (!room->is_capped && room->offered_bytes < room->peak_bytes) {
+    if (room->offered_bytes < room->peak_bytes) {
         room->offered_bytes = room->peak_bytes;
         room->taken_bytes = total_bytes - room->peak_bytes;
+    }
+    if (room->pool) {
+        cap_by_pool(room, room->pool->owner, pool_at(room->pool, POOL_NOW)->figures.limit_bytes);
+        find_batch(run, room);
+    } else if (KNOWN(unseen)) {
+        cap_by_pool(room, unseen, UNKNOWN);
     }
     return true;
 }
 
 int64_t room_usable_bytes(const struct room *room, int64_t bytes)
 {
-    const struct process_record *record = &room->process->record;
-    struct variables variables = {record->variables, record->variable_count};
-    int percent = 0;
-    if (room->pool) {
-        const struct framework *framework = framework_of_owner(room->pool->owner);
-        percent = framework->avoids_fragmentation && framework->avoids_fragmentation(variables)
-                      ? REMEDIED_WASTE_PERCENT
-                      : WASTE_PERCENT;
-    }
-    /* The others will grow as much. */
-    return bytes + (room->offered_bytes / 100 * (100 - percent) - bytes) / room->sharers;
+    return bytes + spare_bytes(room, bytes, waste_percent(room));
+}
+
+double room_cap_by_peak(const struct room *room, const struct room *on, double factor)
+{
+    return cap_by_peak(room, on, factor, waste_percent(on));
 }
 
 double room_factor(const struct room *room)
 {
     if (!KNOWN(room->batch_bytes))
         return 0;
-    int64_t spare_bytes = room_usable_bytes(room, room->busiest_bytes) - room->busiest_bytes;
-    double more = (double)spare_bytes / (double)room->batch_bytes;
-    /* A peak in the optimizer's step grows too, by the outputs that are still alive then. */
-    int64_t outputs_bytes =
-        pool_role_bytes(&pool_at(room->pool, POOL_AT_PEAK)->figures, TENSOR_ACTIVATIONS);
-    double left_bytes = (double)(room->offered_bytes - room->peak_bytes) / (double)room->sharers;
-    if (outputs_bytes > 0 && more * (double)outputs_bytes > left_bytes)
-        more = left_bytes / (double)outputs_bytes;
+    double factor = room_cap_by_peak(room, room, factor_at_busiest(room));
     /* This batch did fit. */
-    return more > 0 ? 1 + more : 1;
+    return factor > 1 ? factor : 1;
 }
 
 int64_t room_largest_batch(const struct room *room)

@@ -15,13 +15,16 @@ struct room {
     const struct pool *pool; /* NULL if none was seen into: the bytes are then the driver's */
     int64_t peak_bytes;
     int64_t offered_bytes;
-    int64_t taken_bytes; /* of the card, by contexts, libraries and other processes */
-    bool is_capped;      /* the pool's own limit is what it is offered */
-    int64_t sharers;     /* the run's processes that call a model on this card */
+    int64_t taken_bytes;  /* of the card, by contexts, libraries and other processes */
+    int64_t capped_owner; /* of the pool whose own limit is what it is offered; or UNKNOWN */
+    bool was_disturbed;   /* by a refusal or a leak, so that its figures tell nothing of a batch */
+    int64_t sharers;      /* the run's processes that call a model on this card */
 
     /* As in struct pool_figures, and UNKNOWN where there is no basis. */
     int64_t busiest_bytes;
     int64_t batch_bytes;
+    int64_t standing_bytes;
+    int64_t peak_batch_bytes; /* what grows at the peak, if that is another moment; or 0 */
     struct batch batch;
 };
 
@@ -34,6 +37,8 @@ bool run_has_succeeded(const struct run *run);
 
 /* How far the tensors could grow from `bytes`, less what a pool loses between them. */
 int64_t room_usable_bytes(const struct room *room, int64_t bytes);
+/* The most of `factor` that its peak allows on the card of `on`. */
+double room_cap_by_peak(const struct room *room, const struct room *on, double factor);
 /* How many times as large batch_bytes could be; 0 without a basis. */
 double room_factor(const struct room *room);
 int64_t room_largest_batch(const struct room *room); /* may be UNKNOWN */

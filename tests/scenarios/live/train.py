@@ -1,6 +1,7 @@
 """train.py [OPTION...]: trains on PyTorch's imitation until its input is closed."""
 
 import argparse
+import itertools
 import select
 import sys
 
@@ -31,7 +32,11 @@ def main(options):
     optimizer = torch.optim.AdamW(model.parameters())
     step(model, optimizer)
     print("ready", flush=True)
-    while not select.select([sys.stdin], [], [], options.pause)[0]:
+    for number in itertools.count():
+        if select.select([sys.stdin], [], [], None if number == options.steps else options.pause)[
+            0
+        ]:
+            break
         step(model, optimizer)
         if options.leak:
             evaluate(history, options.leak)
@@ -41,4 +46,5 @@ parser = argparse.ArgumentParser()
 parser.add_argument("--leak", type=int, default=0, help="MiB that each step keeps")
 parser.add_argument("--layers", type=int, default=4)
 parser.add_argument("--pause", type=float, default=0.1, help="seconds between steps")
+parser.add_argument("--steps", type=int, help="after so many it only waits")
 main(parser.parse_args())

@@ -30,10 +30,56 @@ def blocks(batch):
     train(model, [batch] * 3, 2048)
 
 
-def beside_data_set(batch):
-    data_set = data(2000)
+def beside_data_set(batch, mib=2000):
+    data_set = data(mib)
     training(batch)
     return data_set
+
+
+def nearly_full(batch):
+    """The optimizer's step leaves 3% of the card."""
+    beside_data_set(batch, 3000)
+
+
+def trains_and(batch, then):
+    model = network(12, 4096)
+    optimizer = torch.optim.AdamW(model.parameters())
+    results = []
+    for _ in range(2):
+        for _ in range(2):
+            step(model, optimizer, data(batch, 4096))
+        with torch.no_grad():
+            results = results or [then(model)]
+
+
+def evaluating(batch):
+    """With a larger batch of its own."""
+    trains_and(batch, lambda model: model(data(400, 4096)).item())
+
+
+def loading_late(batch):
+    trains_and(batch, lambda _: data(1000))
+
+
+def gathering(batch):
+    """Its results take the same room, whatever the batch."""
+    keeping(lambda _: True, 1600 // batch, batch)
+
+
+def same_batch_again(batch):
+    model, inputs = network(), data(batch)
+    with torch.no_grad():
+        for _ in range(4):
+            model(inputs)
+
+
+def shorter(batch):
+    """As with sequences of half the length."""
+    training(batch // 2)
+
+
+def longer(batch):
+    training(batch * 3 // 2)
 
 
 def inference(batch):

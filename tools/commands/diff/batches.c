@@ -8,6 +8,10 @@
 
 /* Runs of one model hold the same weights, but for the pool's slack. */
 #define WEIGHTS_NOISE_DIVISOR 20
+/* The line's slope is within these shares of what the tensors of one run give. Workspaces that
+ * count as a batch's make it lower. */
+#define LEAST_SLOPE_SHARE 0.75
+#define MOST_SLOPE_SHARE 1.15
 
 static int64_t weight_bytes(const struct room *room)
 {
@@ -29,8 +33,17 @@ static int64_t point_bytes(const struct room *room)
     if (room->pool && pool_at(room->pool, POOL_NOW)->figures.view == POOL_TENSORS &&
         (KNOWN(room->busiest_bytes) || weight_bytes(room) > 0))
         return room->busiest_bytes;
-    return KNOWN(device_unseen_pool(room->device)) || room->process->leak ? UNKNOWN
+    return KNOWN(device_unseen_pool(room->device)) || room->was_disturbed ? UNKNOWN
                                                                           : room->peak_bytes;
+}
+
+/* If not, the runs differ in more than the batch: in a sequence's length, say. */
+static bool slope_suits(const struct room *room, int64_t batch, double item_bytes)
+{
+    double bytes = item_bytes * (double)batch;
+    return !KNOWN(room->batch_bytes) ||
+           (bytes >= LEAST_SLOPE_SHARE * (double)room->batch_bytes &&
+            bytes <= MOST_SLOPE_SHARE * (double)(room->batch_bytes + room->standing_bytes));
 }
 
 /* These two return NULL, or why there is no line. */
@@ -53,6 +66,8 @@ static const char *draw_through_both(const struct room rooms[2], struct batch_li
         line->bytes[small] - (int64_t)(line->item_bytes * (double)line->batches[small]);
     if (line->fixed_bytes < -line->bytes[large] / WEIGHTS_NOISE_DIVISOR)
         return "memory grew faster than the batch, so something else has changed too";
+    if (!slope_suits(&rooms[large], line->batches[large], line->item_bytes))
+        return "activations did not grow as the batch did, so something else has changed too";
     line->fixed_bytes = max_of(line->fixed_bytes, 0);
     return NULL;
 }
@@ -93,11 +108,19 @@ static const char *draw(const struct diff *diff, struct room rooms[2], struct ba
         return why_not;
     rooms[1].sharers = has_failed ? rooms[0].sharers : rooms[1].sharers;
     line->offered_bytes = rooms[1].offered_bytes;
-    int64_t usable_bytes = room_usable_bytes(&rooms[1], line->bytes[!has_failed]);
-    line->largest =
-        max_of((int64_t)((double)(usable_bytes - line->fixed_bytes) / line->item_bytes), 0);
-    if (!has_failed)
-        line->largest = max_of(line->largest, line->batches[1]);
+    line->is_pretended = rooms[1].device->record.real_bytes > 0;
+    int known = !has_failed;
+    int64_t usable_bytes = room_usable_bytes(&rooms[1], line->bytes[known]);
+    double batch = (double)line->batches[known];
+    double factor = (double)(usable_bytes - line->fixed_bytes) / line->item_bytes / batch;
+    line->largest = (int64_t)(room_cap_by_peak(&rooms[known], &rooms[1], factor) * batch);
+    /* No estimate is below a batch that has fitted in as much room. */
+    for (int i = 0; i <= known; i++) {
+        if (rooms[i].offered_bytes <= line->offered_bytes)
+            line->largest = max_of(line->largest, line->batches[i]);
+    }
+    if (line->largest < 1)
+        return "by GOOD's figures, no batch fits on BAD's GPU";
     return has_failed && line->largest >= line->batches[1]
                ? "by GOOD's figures, BAD's batch should have fitted"
                : NULL;

@@ -70,6 +70,7 @@ struct batch_line {
     int64_t fixed_bytes;
     double item_bytes;
     int64_t offered_bytes;
+    bool is_pretended;
     int64_t largest;
 };
 

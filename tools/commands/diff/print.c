@@ -82,9 +82,9 @@ static void show_batch_line(struct page *page, const struct batch_line *line)
         printout_line(printout, i ? "bad" : "good", "a batch of %" PRId64 " %s%s", line->batches[i],
                       KNOWN(line->bytes[i]) ? "took " : "did not fit",
                       KNOWN(line->bytes[i]) ? BYTES(line->bytes[i]) : "");
-    printout_line(printout, "line", "%s, and %s for each item of a batch; BAD's GPU offers %s",
+    printout_line(printout, "line", "%s, and %s for each item of a batch; BAD's %sGPU offers %s",
                   BYTES(line->fixed_bytes), BYTES((int64_t)line->item_bytes),
-                  BYTES(line->offered_bytes));
+                  line->is_pretended ? "pretended " : "", BYTES(line->offered_bytes));
 }
 
 void diff_print_text(const struct diff *diff)

@@ -223,11 +223,14 @@ static void collect(struct collection *collection, const struct live *live)
     for (const struct card *card = live->cards; card < live->cards + live->card_count; card++) {
         struct series gpu =
             of_gpu(collection, card->holders->process->process, card->holders->device);
-        add_value(collection, GPU_TOTAL, gpu, card->record->total_bytes);
+        add_value(collection, GPU_TOTAL, gpu, card->total_bytes);
         add_value(collection, GPU_OTHER, gpu, card->other_bytes);
     }
-    for (size_t i = 0; i < live->run_count; i++)
-        add_run(collection, &live->runs[i]);
+    /* An old failure would keep its alert firing until the next job came. */
+    for (size_t i = 0; i < live->run_count; i++) {
+        if (live->runs[i].is_current)
+            add_run(collection, &live->runs[i]);
+    }
     for (size_t i = 0; i < live->followed.count; i++)
         add_value(collection, UNREADABLE, NO_LABELS, live->followed.files[i].error.text[0] != '\0');
 }

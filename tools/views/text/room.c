@@ -9,6 +9,9 @@
 
 /* Less is within the estimate's error. */
 #define LEAST_FACTOR 1.1
+/* What is there from the start may be a data set, or one batch that is used again and again. Less
+ * than this part of what grows is within the error either way. */
+#define STANDING_PART 10
 
 struct line room_summary(const struct room *room)
 {
@@ -16,9 +19,11 @@ struct line room_summary(const struct room *room)
     TEXT_SET(line.text, "the peak %s %s of the %s that ",
              process_fate(room->process) == FATE_RUNNING ? "so far is" : "was",
              BYTES(room->peak_bytes), BYTES(room->offered_bytes));
-    if (room->is_capped)
-        TEXT_APPEND(line.text, "%s's pool on ", owner_name(room->pool->owner));
-    TEXT_APPEND(line.text, "GPU %" PRId64 " offers (%.0f%%)", room->device->record.ordinal,
+    if (KNOWN(room->capped_owner))
+        TEXT_APPEND(line.text, "%s's pool on ", owner_name(room->capped_owner));
+    TEXT_APPEND(line.text, "%sGPU %" PRId64 " offers (%.0f%%)",
+                room->device->record.real_bytes > 0 ? "a pretended " : "",
+                room->device->record.ordinal,
                 100.0 * (double)room->peak_bytes / (double)room->offered_bytes);
     return line;
 }
@@ -58,6 +63,10 @@ static void show_estimate(struct page *page, const struct room *room)
     if (room->sharers > 1)
         TEXT_APPEND(text, ", and %" PRId64 " processes share the room", room->sharers);
     printout_line(&page->printout, "", "%s", text);
+    if (factor >= LEAST_FACTOR && room->standing_bytes > room->batch_bytes / STANDING_PART)
+        printout_line(&page->printout, "",
+                      "less, if the %s made before the first step grow with it too",
+                      BYTES(room->standing_bytes));
 }
 
 void render_room_lines(struct page *page, const struct run *run, const struct room *room)

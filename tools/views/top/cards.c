@@ -23,7 +23,7 @@ static int64_t used_bytes_of(const struct card *card)
 
 static double share_of(const struct card *card)
 {
-    int64_t total_bytes = card->record->total_bytes;
+    int64_t total_bytes = card->total_bytes;
     return total_bytes > 0 ? (double)used_bytes_of(card) / (double)total_bytes : 0;
 }
 
@@ -60,8 +60,8 @@ static void draw_card(struct sheet *sheet, const struct card *card, bool names_h
     double share = share_of(card);
     sheet_bar(sheet, share < NEARLY_FULL ? STYLE_GOOD : STYLE_WARNING, BAR_WIDTH, share);
     TEXT_SET(text.text, "%.1f", (double)used_bytes_of(card) / GIB);
-    if (card->record->total_bytes > 0)
-        TEXT_APPEND(text.text, "/%.1f", (double)card->record->total_bytes / GIB);
+    if (card->total_bytes > 0)
+        TEXT_APPEND(text.text, "/%.1f", (double)card->total_bytes / GIB);
     TEXT_APPEND(text.text, " GiB");
     sheet_right(sheet, STYLE_PLAIN, USED_WIDTH, text.text);
     sheet_wrap(sheet, STYLE_PLAIN, "%s", name_holders(card, shows_all).text);

@@ -65,7 +65,9 @@ struct doing top_doing(const struct live *live, const struct live_process *proce
     if (!process->is_running)
         return ending_of(process);
     const struct watch_record *watch = &process->process->watch;
-    struct doing doing = state_of(live, process);
+    struct doing doing = process->is_stopped
+                             ? (struct doing){{"stopped by a signal"}, STYLE_WARNING}
+                             : state_of(live, process);
     const struct thread_place *thread = whereabouts_of(process_threads(process->process)).thread;
     struct line place = thread ? top_thread_words(process->process, thread) : (struct line){""};
     if (place.text[0])

@@ -1,6 +1,7 @@
 /* A job's verdict, and its incidents by cause. */
 #include "views/top/top.h"
 
+#include "diagnosis/text/leak_warning.h"
 #include "diagnosis/text/sentences.h"
 #include "model/named_stack.h"
 #include "util/common.h"
@@ -30,6 +31,16 @@ static void draw_fix(struct sheet *sheet, const struct verdict *verdict)
         return;
     top_label(sheet, STYLE_FAINT, "fix");
     sheet_wrap(sheet, STYLE_PLAIN, "%s", sentence_of(verdict, PART_FIX).text);
+}
+
+static void draw_leak_warning(struct sheet *sheet, const struct live_process *process)
+{
+    top_label(sheet, STYLE_WARNING, "warned");
+    struct phrase who = {""};
+    if (KNOWN(process->rank))
+        TEXT_SET(who.text, " in rank %" PRId64, process->rank);
+    sheet_wrap(sheet, STYLE_WARNING, "after %s%s: %s", DURATION(process->process->leak->time_ns),
+               who.text, leak_warning_text(process->process->leak).text);
 }
 
 void top_draw_verdict(struct sheet *sheet, const struct live_run *run)
@@ -97,7 +108,12 @@ void top_draw_incidents(struct sheet *sheet, const struct live *live,
 {
     struct entry *entries = NULL;
     size_t entry_count = 0;
+    bool has_warned = false; /* the ranks of a job leak alike */
     for (const struct live_process *at = processes; at < processes + count; at++) {
+        if (at->is_running && at->process->leak && !has_warned) {
+            draw_leak_warning(sheet, at);
+            has_warned = true;
+        }
         for (size_t i = 0; i < at->process->incident_count; i++)
             add_incident(&entries, &entry_count, at, &at->process->incidents[i]);
     }

@@ -12,6 +12,9 @@
 
 #define PACE_WIDTH 14 /* "+139.8 GiB/min" */
 #define HOUR_S 3600
+/* In a narrower window these would leave no room for a row's name. */
+#define CHART_COLUMNS 64
+#define PACE_COLUMNS 52
 
 struct table {
     struct sheet *sheet;
@@ -65,9 +68,12 @@ static void draw_row(const struct table *table, int64_t bytes, bool is_estimate,
     TEXT_SET(size.text, "%s%s", is_estimate ? "~" : "", BYTES(bytes));
     sheet_row(sheet);
     sheet_right(sheet, STYLE_PLAIN, TOP_INDENT + TOP_BYTES_WIDTH, size.text);
-    top_draw_trend(sheet, sheet->width < 100 ? TREND_POINTS / 2 : TREND_POINTS, trend);
-    sheet_right(sheet, trend.bytes_per_second > 0 ? STYLE_WARNING : STYLE_PLAIN, PACE_WIDTH,
-                phrase_pace(table, trend.bytes_per_second).text);
+    if (sheet->width >= CHART_COLUMNS)
+        top_draw_trend(sheet, sheet->width < 100 ? TREND_POINTS / 2 : TREND_POINTS, trend);
+    enum style style = trend.bytes_per_second > 0 ? STYLE_WARNING : STYLE_PLAIN;
+    if (sheet->width < PACE_COLUMNS)
+        return sheet_put(sheet, style, "%s", name);
+    sheet_right(sheet, style, PACE_WIDTH, phrase_pace(table, trend.bytes_per_second).text);
     sheet_put(sheet, STYLE_PLAIN, " %s", name);
 }
 
@@ -178,6 +184,8 @@ void top_draw_memory(struct sheet *sheet, const struct live_process *process,
                   BYTES(device->account.peak_bytes));
     else
         sheet_put(sheet, STYLE_FAINT, "%s at its peak", BYTES(device->account.peak_bytes));
+    if (device->record.real_bytes > 0)
+        sheet_put(sheet, STYLE_FAINT, ", of a pretended %s", BYTES(device->record.total_bytes));
     draw_owners(&table);
     draw_lines(&table, line_limit);
 }
