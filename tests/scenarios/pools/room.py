@@ -2,6 +2,8 @@
 it up. An item of a batch is 1 MiB. A comment in brackets names a line for the tests."""
 
 import gc
+import os
+import re
 import subprocess
 import sys
 import time
@@ -200,5 +202,8 @@ def epochs():
             outputs.append(step(model, optimizer, data(64)).detach())
 
 
+# The imitation doesn't read this option of PyTorch's allocator by itself.
+for fraction in re.findall("memory_fraction:([^,]*)", os.getenv("PYTORCH_CUDA_ALLOC_CONF", "")):
+    torch.cuda.set_per_process_memory_fraction(float(fraction))
 words = [word for word in sys.argv[2:] if word != "--batch-size"]
 result = globals()[sys.argv[1]](*(int(word) if word.isdigit() else word for word in words))
