@@ -111,6 +111,17 @@ int64_t text_read_number(const char **cursor)
     return overflow ? -1 : value;
 }
 
+double text_read_decimal(const char **cursor)
+{
+    double value = **cursor == '.' ? 0 : (double)text_read_number(cursor);
+    if (value < 0 || **cursor != '.')
+        return value;
+    double place = 1;
+    for (++*cursor; **cursor >= '0' && **cursor <= '9'; ++*cursor)
+        value += (**cursor - '0') * (place /= 10);
+    return value;
+}
+
 uint64_t text_read_hex(const char *text)
 {
     uint64_t value = 0;

@@ -54,6 +54,8 @@ const char *text_base_name(const char *path);
 const char *text_next_line(const char *line);
 /* Skips blanks and reads digits, moving *cursor past them. -1 without digits or on overflow. */
 int64_t text_read_number(const char **cursor);
+/* The same for "0.75" or ".5", in any locale. */
+double text_read_decimal(const char **cursor);
 /* Lower-case digits, with or without "0x". 0 without any. */
 uint64_t text_read_hex(const char *text);
 /* The number after `key` at the start of a line, times 1024 if "kB" follows. -1 if missing. */

@@ -20,6 +20,7 @@ const struct field pool_figures_fields[] = {
     LIST(9, roles, role_count, holding_fields),
     NUMBER(10, busiest_bytes),
     NUMBER(11, batch_bytes),
+    NUMBER(12, standing_bytes),
     {0},
 };
 #undef OF
@@ -112,6 +113,7 @@ const struct field leak_fields[] = {
     NUMBER(1, time_ns),          NUMBER(2, device),
     GROUP(3, site, site_fields), NUMBER(4, kept_bytes),
     NUMBER(5, step_bytes),       NUMBER(6, left_steps),
-    NUMBER(7, left_ns),          {0},
+    NUMBER(7, left_ns),          NUMBER(8, limit_bytes),
+    NUMBER(9, pretended_bytes),  {0},
 };
 #undef OF

@@ -54,6 +54,7 @@ struct pool_figures {
     /* What was allocated when the part that grows with the batch was largest, and that part. */
     int64_t busiest_bytes;
     int64_t batch_bytes;
+    int64_t standing_bytes; /* without a role, and alive since before the first step */
 };
 
 /* One piece of what a pool has reserved. Only a whole one can go back to the driver. */

@@ -72,6 +72,8 @@ struct leak_record {
     int64_t step_bytes;
     int64_t left_steps;
     int64_t left_ns;
+    int64_t limit_bytes;     /* the pool's own, if that is what it will meet */
+    int64_t pretended_bytes; /* the card's size, if that is pretended */
 };
 
 struct pool_sample {

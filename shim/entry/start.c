@@ -108,7 +108,7 @@ void shim_start(void)
                    &checkpoint_compactor);
         loss_write_noted();
         ending_prepare(shim_start);
-        leak_warning_start();
+        leak_warning_start(&process);
         alarm_prepare(&process);
         gather_keep_spare_fd();
         started_pid = (int)process.pid;

@@ -14,12 +14,6 @@ int64_t sizing_total_for(double fraction, int64_t free_bytes, int64_t total_byte
 
 double sizing_parse_fraction(const char *text)
 {
-    int64_t whole = *text == '.' ? 0 : text_read_number(&text);
-    double fraction = (double)whole;
-    if (*text == '.') {
-        double place = 1;
-        for (text++; *text >= '0' && *text <= '9'; text++)
-            fraction += (*text - '0') * (place /= 10);
-    }
-    return whole < 0 || *text || fraction > 1 ? 0 : fraction;
+    double fraction = text_read_decimal(&text);
+    return fraction < 0 || *text || fraction > 1 ? 0 : fraction;
 }

@@ -5,6 +5,18 @@
 
 #define LIMIT "CUPY_GPU_MEMORY_LIMIT"
 
+/* "50%", or a number of bytes. */
+static int64_t pool_limit_bytes(struct variables variables, int64_t total_bytes)
+{
+    const char *at = variables_get(variables, LIMIT);
+    if (!at)
+        return 0;
+    double bytes = text_read_decimal(&at);
+    if (*at == '%')
+        bytes *= (double)total_bytes / 100;
+    return bytes > 0 && bytes < (double)total_bytes ? (int64_t)bytes : 0;
+}
+
 static void advise(enum advice_topic topic, const struct situation *situation,
                    struct advice *advice)
 {
@@ -33,5 +45,6 @@ const struct framework framework_cupy = {
     .cache_name = "CuPy's pool",
     .device_flush = {"cupy", "get_default_memory_pool", "free_all_blocks"},
     .host_flush = {"cupy", "get_default_pinned_memory_pool", "free_all_blocks"},
+    .pool_limit_bytes = pool_limit_bytes,
     .advise = advise,
 };

@@ -102,6 +102,15 @@ bool framework_pool_grows(const struct framework *framework, struct variables va
            framework_lacks_pool(framework, variables);
 }
 
+int64_t framework_pool_limit_bytes(const struct framework *framework, int64_t told_bytes,
+                                   struct variables variables, int64_t total_bytes)
+{
+    int64_t bytes = told_bytes <= 0 && framework->pool_limit_bytes
+                        ? framework->pool_limit_bytes(variables, total_bytes)
+                        : told_bytes;
+    return bytes > 0 ? bytes : UNLIMITED;
+}
+
 enum activity framework_activity(const struct framework *framework, const char *file,
                                  const char *function)
 {

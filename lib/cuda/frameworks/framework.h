@@ -150,6 +150,8 @@ struct framework {
 
     /* Whether its pool is set to move free pieces together. May be NULL. */
     bool (*avoids_fragmentation)(struct variables variables);
+    /* The limit that its variables give its pool on a card of this size, or 0. May be NULL. */
+    int64_t (*pool_limit_bytes)(struct variables variables, int64_t total_bytes);
     /* Never advises what the situation shows to be set. */
     void (*advise)(enum advice_topic topic, const struct situation *situation,
                    struct advice *advice);
@@ -187,5 +189,8 @@ enum activity framework_activity(const struct framework *framework, const char *
 /* A framework that lacks its pool asks for just what it needs, as a pool that grows does. */
 bool framework_lacks_pool(const struct framework *framework, struct variables variables);
 bool framework_pool_grows(const struct framework *framework, struct variables variables);
+/* `told_bytes` if the framework has told its pool's limit, else the variables', else UNLIMITED. */
+int64_t framework_pool_limit_bytes(const struct framework *framework, int64_t told_bytes,
+                                   struct variables variables, int64_t total_bytes);
 
 #endif

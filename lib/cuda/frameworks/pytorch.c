@@ -40,6 +40,19 @@ static bool avoids_fragmentation(struct variables variables)
     return options && (strstr(options, "expandable_segments:True") || strstr(options, "Async"));
 }
 
+static int64_t pool_limit_bytes(struct variables variables, int64_t total_bytes)
+{
+    static const char option[] = "per_process_memory_fraction";
+    const char *options = variables_get(variables, options_variable(variables));
+    const char *at = options ? strstr(options, option) : NULL;
+    if (!at)
+        return 0;
+    at += strlen(option);
+    at += strspn(at, " :");
+    double fraction = text_read_decimal(&at);
+    return fraction > 0 && fraction < 1 ? (int64_t)(fraction * (double)total_bytes) : 0;
+}
+
 static void advise_expandable_segments(struct variables variables, struct advice *advice)
 {
     const char *name = options_variable(variables);
@@ -170,5 +183,6 @@ const struct framework framework_pytorch = {
     .device_flush = {"torch.cuda", "empty_cache", ""},
     .host_flush = {"torch._C", "_host_emptyCache", ""},
     .avoids_fragmentation = avoids_fragmentation,
+    .pool_limit_bytes = pool_limit_bytes,
     .advise = advise,
 };
