@@ -190,6 +190,9 @@ static bool is_one_of_many(void)
 /* Whether the whole run's verdict may be another than this process can find. */
 static bool may_be_overruled(const struct process_end *end, struct blame blame, enum cause cause)
 {
+    /* A forked child's error is its parent's to judge, and the traceback says as much. */
+    if (is_forked && (cause == CAUSE_PROGRAM_ERROR || cause == CAUSE_UNDETERMINED))
+        return true;
     if (cause == CAUSE_PROGRAM_ERROR && !end->exception) {
         /* A child's failure may be the reason. */
         struct rusage children;

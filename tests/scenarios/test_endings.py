@@ -70,10 +70,17 @@ def test_a_refusal_that_gpu_work_followed_is_not_blamed(sim, steps, cause, trigg
     assert run.incident("cudaMalloc")["outcome"] == "failed"
 
 
-def test_a_step_that_its_script_went_on_from_is_not_blamed(sim):
-    run = in_shell(sim, "$STEPS outgrow || $STEPS start; cp nosuch x")
+@pytest.mark.parametrize("variables", [{}, torchrun_worker(1, 2, "a")], ids=["alone", "rank"])
+def test_a_step_that_its_script_went_on_from_is_not_blamed(sim, variables):
+    run = in_shell(sim, "$STEPS outgrow || $STEPS start; cp nosuch x", **variables)
     verdict = assert_ending(run, "program-error", "exit")
     assert "the command failed" in verdict["summary"]
+
+
+def test_each_ranks_script_may_try_again(sim):
+    retry = "(export RANK=$rank LOCAL_RANK=$rank; $STEPS start work outgrow || $STEPS start)"
+    script = f"for rank in 0 1; do {retry}; done; cp nosuch x"
+    assert_ending(in_shell(sim, script, **torchrun_worker(0, 2, "a")), "program-error", "exit")
 
 
 @pytest.mark.parametrize(
@@ -165,6 +172,19 @@ def test_a_workers_failure_is_blamed_unless_its_parent_has_its_own(sim, last, ca
     assert last_line(run).endswith(f"[{cause}]")
 
 
+@pytest.mark.parametrize(
+    ("steps", "cause", "certain"),
+    [
+        ("fault exit", "earlier-error", True),
+        ("shrug abort", "request-too-large", True),
+        ("fail", "fork-after-init", False),
+    ],
+)
+def test_a_parent_that_outlives_its_worker_may_fail_by_itself(sim, steps, cause, certain):
+    run = sim.run(SCRIPT, "start", "start_in_fork", *steps.split(), runner=True, **FAULT)
+    assert assert_ending(run, cause, "call")["certain"] == certain
+
+
 def test_a_failure_that_a_worker_hands_to_its_parent_is_blamed(sim):
     run = sim.run(SCRIPT, "start", "outgrow_in_pool", runner=True)
     assert_ending(run, "request-too-large", "call", "allocate")
@@ -201,10 +221,25 @@ NO_LIBRARY = "ImportError: libcudnn.so.9: cannot open shared object file: No suc
 def test_the_end_of_stderr_is_read_where_it_is_a_file(sim, first):
     secret = "hf_" + "a1B2" * 9
     run = with_stderr_in_file(sim, f"{first}; echo 'token={secret}\n{NO_LIBRARY}' >&2; exit 1")
-    assert last_line(run).endswith("[library-missing]")
-    if first != "true":
-        run.assert_verdict("library-missing")
-        assert secret.encode() not in run.trace.read_bytes()
+    assert_ending(run, "library-missing", "exit")
+    assert secret.encode() not in run.trace.read_bytes()
+
+
+NO_NVML = "echo 'Failed to initialize NVML: Unknown Error' >&2"
+TIMED_OUT = "echo 'Watchdog caught collective operation timeout: WorkNCCL(SeqNum=7)' >&2"
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        (f"{TIMED_OUT}; exit 1", "collective-timeout"),
+        (f"{NO_NVML}; exit 1", "container-runtime"),
+        (f"{NO_NVML}; cp nosuch x", "program-error"),
+    ],
+)
+def test_last_words_outweigh_a_bare_status(sim, script, cause):
+    run = with_stderr_in_file(sim, f"$STEPS start; {script}")
+    assert not assert_ending(run, cause, "exit")["certain"]
 
 
 def test_what_the_file_had_before_the_run_is_not_read(sim):

@@ -117,6 +117,11 @@ def test_a_workers_exception_is_its_own(end, how):
     assert (brief(worker["exception"]), worker["exit_status"]) == (KEY_ERROR, 1)
 
 
+def test_a_forked_workers_exception_is_not_printed_again(end):
+    run = end("forked")
+    assert "KeyError" in run.err and "cuwhy:" not in run.err
+
+
 def test_a_worker_is_not_given_its_parents_exception(end):
     assert end("forked_in_except").process["exception"] is None
 

@@ -81,9 +81,20 @@ static enum log_certainty judge_exceptions(const struct process_end *end, struct
     return certainty;
 }
 
+static bool is_in_last_line(const char *text, enum cause cause)
+{
+    static struct verdict read;
+    const char *line_break = memrchr(text, '\n', strlen(text) - 1);
+    const char *line = line_break ? line_break + 1 : text;
+    return log_judge(line, strlen(line), "", &read) != LOG_NOTHING && read.cause == cause;
+}
+
 static enum log_certainty judge_stderr(const char *text, struct verdict *read)
 {
-    return text ? log_judge(text, strlen(text), "its stderr", read) : LOG_NOTHING;
+    enum log_certainty certainty =
+        text && *text ? log_judge(text, strlen(text), "its stderr", read) : LOG_NOTHING;
+    /* A program could go on from it, but this one said no more. */
+    return certainty == LOG_SURVIVED && is_in_last_line(text, read->cause) ? LOG_ECHO : certainty;
 }
 
 bool stderr_judge(const char *text, struct verdict *verdict)
@@ -137,7 +148,10 @@ static enum log_certainty needed_certainty(const struct run *run, const struct v
 {
     if (run->verdict.incident || verdict->cause == CAUSE_STOPPED)
         return LOG_LIKELY;
-    return verdict->cause == CAUSE_UNDETERMINED ? LOG_ECHO : LOG_POSSIBLE;
+    /* Among ranks, an echo is the others' answer to the one that has exited. */
+    bool is_bare = verdict->trigger == TRIGGER_EXIT && verdict->cause == CAUSE_PROGRAM_ERROR &&
+                   !job_has_rivals(&run->job);
+    return is_bare || verdict->cause == CAUSE_UNDETERMINED ? LOG_ECHO : LOG_POSSIBLE;
 }
 
 /* Of how it ended, the trace knows more than any words, unless it has only a status. */

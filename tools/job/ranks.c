@@ -52,7 +52,7 @@ static const struct member *main_member(const struct member *rank, size_t count)
         return last;
     for (const struct member *at = rank; at < rank + count; at++) {
         const struct process *process = at->process;
-        if (process_is_suspect(process) &&
+        if (process_is_suspect(process) && !at->is_retried &&
             seniority(process, rank, count) == seniority(last->process, rank, count) &&
             (at->has_failed_command || process->last_ns > last->process->last_ns) &&
             (!failed || process->record.started_ns > failed->process->record.started_ns))

@@ -5,6 +5,7 @@
 #include "util/common.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static int compare_pids(const struct process_record *record, const char *space, int64_t pid)
 {
@@ -50,13 +51,25 @@ static bool is_own_mistake(const struct process *process)
             exception_words(process->exception->chain) & WORDS_MISTAKE);
 }
 
+/* A call of the parent's failed when the worker was gone, or its context was poisoned. */
+static bool has_own_failed_call(const struct process *parent, const struct process *worker)
+{
+    if (!process_is_suspect(parent) || parent->blame.suspicion < SUSPECT_IDLE)
+        return false;
+    if (cause_has(parent->root->cause, TRAIT_PERMANENT) &&
+        !(process_is_suspect(worker) && cause_has(worker->root->cause, TRAIT_PERMANENT)))
+        return true;
+    return !parent->root->failure.is_probe &&
+           process_failed_at_ns(parent) > worker->record.started_ns + worker->last_ns;
+}
+
 static bool was_outlived_by_parent(const struct process *worker, const struct process *parent)
 {
     enum fate fate = process_fate(parent);
     /* Workers are stopped, and exit with a status, as a matter of course. */
     if (worker->blame.suspicion == SUSPECT_STOPPED ||
         (worker->blame.kind == BLAME_END && worker->blame.trigger == TRIGGER_EXIT) ||
-        is_own_mistake(parent) ||
+        is_own_mistake(parent) || has_own_failed_call(parent, worker) ||
         (worker->blame.kind == BLAME_END && (fate == FATE_FINISHED || fate == FATE_RUNNING)))
         return true;
     /* A parent that fails for its worker may notice that only some steps later. */
@@ -79,6 +92,18 @@ static bool has_handed_on(const struct process *worker, const struct process *pa
                                root->worked_ns > root->tally.last_ns);
 }
 
+/* Where only their order ties its end to the run's. */
+static const char *doubt_about(const struct member *member, bool is_tied)
+{
+    const struct process *parent = member->parent;
+    if (member->is_superseded)
+        return "its script went on to another step after that";
+    if (parent && !is_tied && parent->exception && parent->blame.kind == BLAME_END &&
+        parent->blame.suspicion == SUSPECT_OWN)
+        return "its parent then raised an exception, which may have a reason of its own";
+    return NULL;
+}
+
 void job_mark_suspects(struct run *run, struct member *members)
 {
     find_parents(members, run->process_count);
@@ -89,7 +114,9 @@ void job_mark_suspects(struct run *run, struct member *members)
         if (is_tied)
             process->blame = (struct blame){BLAME_INCIDENT, .suspicion = SUSPECT_OWN,
                                             .incident = (int64_t)process->root->tally.id};
-        bool is_out = at->is_excused || at->is_restarted ||
+        at->doubt = doubt_about(at, is_tied);
+        /* A rank's peers can't go on without it, whatever else its script runs afterwards. */
+        bool is_out = at->is_excused || at->is_restarted || at->is_retried ||
                       (at->is_superseded && !KNOWN(at->rank)) ||
                       (at->parent && !is_tied && was_outlived_by_parent(process, at->parent));
         at->suspicion = is_out ? SUSPECT_NONE : process->blame.suspicion;
@@ -109,6 +136,24 @@ static bool is_whole_step(const struct process *process)
     return has_used_gpu && (process_exit_status(process) == 0 || suspicion >= SUSPECT_BARE);
 }
 
+/* The part of a command that names its program: "./train", or "python -u train.py". */
+static size_t program_length(const char *command)
+{
+    const char *end = command + strcspn(command, " ");
+    const char *slash = memrchr(command, '/', end - command);
+    bool needs_script = text_starts_with(slash ? slash + 1 : command, "python");
+    for (; needs_script && *end; end += 1 + strcspn(end + 1, " "))
+        needs_script = end[1] == '-';
+    return end - command;
+}
+
+static bool is_good_retry(const struct process *later, const struct process *step)
+{
+    size_t length = program_length(step->record.command);
+    return process_exit_status(later) == 0 && length == program_length(later->record.command) &&
+           strncmp(step->record.command, later->record.command, length) == 0;
+}
+
 void job_mark_superseded(struct member **tree, size_t count)
 {
     const struct member *last = NULL;
@@ -120,8 +165,10 @@ void job_mark_superseded(struct member **tree, size_t count)
     for (size_t i = 0; last && i < count; i++) {
         int64_t ended_ns = process_ended_at_ns(tree[i]->process);
         tree[i]->is_superseded = KNOWN(ended_ns) && ended_ns < last->process->record.started_ns &&
-                                 tree[i]->rank == last->rank &&
                                  process_clock(tree[i]->process) == process_clock(last->process);
+        /* Where nobody saw the script end, ranks.c weighs its steps by their length. */
+        tree[i]->is_retried = tree[i]->is_superseded && tree[i]->process->reaped.run_failed > 0 &&
+                              is_good_retry(last->process, tree[i]->process);
     }
 }
 

@@ -188,7 +188,7 @@ static void blame_first(struct run *run, const struct member *members, const str
     const struct rank *rank = run->job.first;
     run->verdict = rank && rank->failed == first->process ? blame_root_of(first->process)
                                                           : blame_end_of(run, first->process);
-    run->verdict.is_of_earlier_step = first->is_superseded;
+    run->verdict.doubt = first->doubt;
 }
 
 void job_give_verdict(struct run *run, const struct member *members)
@@ -226,9 +226,9 @@ const struct finding *run_finding(const struct run *run)
                                   : run_judge_end(run));
     if (!verdict->standstill.process)
         run_read_last_words(run, &finding.verdict);
-    if (verdict->is_of_earlier_step) {
+    if (verdict->doubt) {
         finding.verdict.likely = true;
-        DETAIL(&finding.verdict, "its script went on to another step after that");
+        DETAIL(&finding.verdict, "%s", verdict->doubt);
     }
     return &finding;
 }

@@ -49,7 +49,7 @@ struct run_verdict {
     struct blame blame;
     struct process_end end;
     struct standstill standstill; /* if it has a process */
-    bool is_of_earlier_step;      /* of a rank's script */
+    const char *doubt;            /* why it is no more than likely, or NULL */
 
     /* Without a verdict: */
     enum no_verdict why_none;

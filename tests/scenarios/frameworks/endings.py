@@ -133,6 +133,12 @@ def outgrow_in_worker():
     worker.join()
 
 
+def start_in_fork():
+    worker = multiprocessing.get_context("fork").Process(target=start)
+    worker.start()
+    worker.join()
+
+
 def outgrow_in_pool():
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         pool.apply(outgrow)
