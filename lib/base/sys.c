@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <time.h>
@@ -253,4 +254,18 @@ void owned_fd_close(struct owned_fd *owned)
     if (owned_fd_is_intact(owned))
         sys_close(owned->number);
     owned->number = 0;
+}
+
+int sys_make_folders(char *path)
+{
+    int error = 0;
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (mkdir(path, 0777) == 0 || errno == EEXIST)
+            error = 0;
+        else if (!error)
+            error = errno;
+        *slash = '/';
+    }
+    return error;
 }

@@ -58,4 +58,8 @@ bool owned_fd_is_file(const struct owned_fd *owned, int fd);
 bool owned_fd_is_intact(const struct owned_fd *owned);
 void owned_fd_close(struct owned_fd *owned);
 
+/* As mkdir -p, up to the path's last slash. Returns the errno of the first folder that could not be
+ * made, or 0. */
+int sys_make_folders(char *path);
+
 #endif

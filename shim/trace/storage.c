@@ -137,29 +137,14 @@ static void fall_to(enum storage_level lower)
     level = min_of(level, lower);
 }
 
-/* As mkdir -p. Returns the errno of the first folder that could not be made, or 0. */
-static int make_folders(const char *dir)
-{
-    int error = 0;
-    TEXT_SET(path, "%s/", dir);
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        if (mkdir(path, 0777) == 0 || errno == EEXIST)
-            error = 0;
-        else if (!error)
-            error = errno;
-        *slash = '/';
-    }
-    return error;
-}
-
 const char *storage_open(const char *dir, int64_t max_bytes, const struct process_record *process,
                          const struct compactor *when_full)
 {
     TEXT_COPY(runner, secure_getenv(RUN_PID_VARIABLE) ? process->run : "");
     level = STORAGE_EVERYTHING;
     compactor = when_full;
-    int folder_error = make_folders(dir);
+    TEXT_SET(path, "%s/", dir);
+    int folder_error = sys_make_folders(path);
     for (int attempt = 1; attempt <= NAME_ATTEMPTS; attempt++) {
         TEXT_SET(path, "%s/%s-%" PRId64, dir, process->host, process->pid);
         if (attempt > 1)

@@ -11,6 +11,13 @@ static int by_tree(const void *a, const void *b)
                   (*(struct member *const *)b)->process->record.run);
 }
 
+static int by_script(const void *a, const void *b)
+{
+    int order = by_tree(a, b);
+    return order ? order
+                 : ORDER((*(struct member *const *)a)->rank, (*(struct member *const *)b)->rank);
+}
+
 static int by_daemon(const void *a, const void *b)
 {
     return ORDER((*(struct member *const *)a)->daemon, (*(struct member *const *)b)->daemon);
@@ -77,7 +84,7 @@ static struct member *list_members(struct run *run)
     free(ties);
     mark_each_set(members, count, by_tree, mark_excused);
     mark_each_set(members, count, by_daemon, mark_restarted);
-    mark_each_set(members, count, by_tree, job_mark_superseded);
+    mark_each_set(members, count, by_script, job_mark_superseded);
     job_mark_suspects(run, members);
     return members;
 }

@@ -15,6 +15,8 @@ struct member {
     bool has_failed_command;      /* that one is this rank's alone, and saw its command fail */
     bool is_restarted;            /* its torchrun agent went on to start others in its place */
     bool is_superseded;           /* it was over before its script's last step on the GPU began */
+    bool is_retried;              /* that step is the same program, and it succeeded */
+    const char *doubt;            /* why to blame it is no more than likely, or NULL */
     const struct process *parent; /* of a worker, if that has a trace */
     enum suspect_level suspicion; /* its blame's, unless the run has outlived it */
 };

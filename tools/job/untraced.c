@@ -76,9 +76,9 @@ static int create_mark(const char *folder, const char *name)
     return fd;
 }
 
-static bool write_trace(const char *folder, const char *records, size_t bytes)
+static bool write_trace(const char *folder, const char *name, const char *records, size_t bytes)
 {
-    int fd = create_mark(folder, UNTRACED_NAME);
+    int fd = create_mark(folder, name);
     if (fd < 0)
         return false;
     struct cuwhy_trace_header header = {CUWHY_TRACE_MAGIC, CUWHY_TRACE_VERSION, sizeof(header), 0,
@@ -86,14 +86,25 @@ static bool write_trace(const char *folder, const char *records, size_t bytes)
     bool is_whole = sys_write(fd, &header, sizeof(header), -1) && sys_write(fd, records, bytes, -1);
     if (close(fd) == 0 && is_whole)
         return true;
-    remove_mark(folder, UNTRACED_NAME);
+    remove_mark(folder, name);
     return false;
+}
+
+void untraced_write_first(const char *folder, const char *records, size_t bytes)
+{
+    char *path = format_text("%s/", folder);
+    sys_make_folders(path);
+    free(path);
+    untraced_unmark(folder);
+    char name[64];
+    TEXT_SET(name, "run-%d" CUWHY_TRACE_SUFFIX, getpid());
+    write_trace(folder, name, records, bytes);
 }
 
 void untraced_mark(const char *folder, int64_t time_ns, const char *records, size_t bytes)
 {
     untraced_unmark(folder);
-    if (bytes && write_trace(folder, records, bytes))
+    if (bytes && write_trace(folder, UNTRACED_NAME, records, bytes))
         return;
     char name[64];
     TEXT_SET(name, UNTRACED_EMPTY_PREFIX "%" PRId64, time_ns);

@@ -24,6 +24,8 @@ bool untraced_was_noticed(void);
 void untraced_put_record(FILE *stream, enum cuwhy_record_type type, const void *object);
 /* Writes UNTRACED_NAME: a header and `records`. With none, or no room, it writes the empty file. */
 void untraced_mark(const char *folder, int64_t time_ns, const char *records, size_t bytes);
+/* The same as an ordinary trace, for a folder that has none, where a mark would mean nothing. */
+void untraced_write_first(const char *folder, const char *records, size_t bytes);
 void untraced_unmark(const char *folder);
 /* When the run began, since 1970, if `name` is that of an empty mark. Otherwise UNKNOWN. */
 int64_t untraced_empty_mark_ns(const char *name);

@@ -144,7 +144,8 @@ static void mark_if_untraced(const struct ending *ending, bool has_traces)
     if (has_traces && !are_traces_unwanted(ending))
         return untraced_unmark(folder);
     int64_t latest_ns = success_marks_are_kept() ? UNKNOWN : runs_latest_start_ns(folder);
-    if (!KNOWN(latest_ns) || latest_ns >= ending->started_ns)
+    bool is_first_verdict = !KNOWN(latest_ns) && ending->stderr_end && !success_marks_are_kept();
+    if (!is_first_verdict && (!KNOWN(latest_ns) || latest_ns >= ending->started_ns))
         return;
     /* Who keeps only failed runs wants the latest of those, so the mark is empty: a note. */
     char *records = NULL;
@@ -153,7 +154,10 @@ static void mark_if_untraced(const struct ending *ending, bool has_traces)
     if (!are_traces_unwanted(ending))
         put_command(stream, ending);
     fclose(stream);
-    untraced_mark(folder, ending->started_ns, records, bytes);
+    if (is_first_verdict)
+        untraced_write_first(folder, records, bytes);
+    else
+        untraced_mark(folder, ending->started_ns, records, bytes);
     free(records);
 }
 
