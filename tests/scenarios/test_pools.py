@@ -114,6 +114,25 @@ def test_an_exception_that_keeps_a_refused_step_alive_is_named(sim, cells):
     assert held_at(refusal_of(run)["pool"]["held"], "forward", "other") == (6 * GIB, 12)
 
 
+@pytest.mark.parametrize(
+    ("way", "mark"),
+    [
+        (("sweep",), "weights"),
+        (("sweep", 10240), "weights"),
+        (("kept_state", "gradients"), "backward"),
+        (("kept_state", "optimizers"), "optimizer"),
+    ],
+    ids=["many trials", "the second trial", "gradients", "optimizers"],
+)
+def test_a_models_state_that_is_made_anew_and_kept_is_a_leak(sim, way, mark):
+    verdict = verdict_of(imitate(sim, *way), "memory-leak", mark, certain=False)
+    assert f"makes new {'gradients' if mark == 'backward' else mark}" in verdict["summary"]
+
+
+def test_trials_that_let_their_models_go_are_no_leak(sim):
+    verdict_of(imitate(sim, "sweep", 8192, 0), "workload-too-large", "forward")
+
+
 # ---- Too much at once
 
 

@@ -120,7 +120,7 @@ TEST(a_leak_names_the_line_that_calls_the_model)
     assert_string_equal(
         text,
         "cuwhy: out of GPU memory: train.py:58 keeps 256 MiB more at every step [memory-leak]\n"
-        "  why     64 GiB in 256 tensors have piled up over 256 steps\n"
+        "  why     64 GiB has piled up over 256 steps\n"
         "  held         64 GiB  8 tensors from net.py:9\n"
         "               12 GiB  weights\n"
         "                3 GiB  activations of this step, above all from net.py:9\n"

@@ -12,12 +12,14 @@
 #define LARGE_PART 10
 /* But it is, if it has at least this part and a step like all the others no longer fits. */
 #define SMALL_PART 100
+/* Times the weights, for one model: half-precision weights may have full-precision state. */
+#define MOST_GRADIENTS 3
+#define MOST_OPTIMIZER_STATE 8
 
 /* What the loops of one line keep. */
 struct leak {
     const struct growing_loop *largest;
     int64_t bytes;
-    int64_t tensors;
     int64_t gain_bytes;
     int64_t excess_bytes; /* of the step under way, over the largest that has finished */
 };
@@ -62,7 +64,6 @@ static struct leak leak_at(const struct facts *facts, const struct growing_loop 
             (loop != first && !is_same_line(&loop->kept.loop, &first->kept.loop)))
             continue;
         leak.bytes += max_of(loop->kept.site.bytes, 0);
-        leak.tensors += max_of(loop->kept.site.blocks, 0);
         leak.gain_bytes += max_of(loop->growth.gain_bytes, 0);
         leak.excess_bytes += max_of(loop->step_bytes, 0) - max_of(loop->growth.usual_step_bytes, 0);
     }
@@ -141,8 +142,7 @@ bool rule_tensor_leak(const struct facts *facts, struct verdict *verdict)
                       may_be_unrolled(facts, leak.largest) ||
                       leak.bytes < facts->evidence->pool.figures.allocated_bytes / LARGE_PART;
     blame_site(verdict, "leak", &kept->loop);
-    DETAIL(verdict, "%s in %s tensors have piled up over %s steps", AS_BYTES(leak.bytes),
-           leak.tensors, growth->tensor_rises);
+    DETAIL(verdict, "%s has piled up over %s steps", AS_BYTES(leak.bytes), growth->tensor_rises);
     note_shared_blame(facts, verdict);
     advise_keeping_less(facts, leak.largest, verdict);
     SUMMARY(verdict, "%s keeps %s more ", &kept->loop, AS_BYTES(leak.gain_bytes));
@@ -172,4 +172,50 @@ bool rule_stranded_tensors(const struct facts *facts, struct verdict *verdict)
                     "a step at %s that ran out of memory earlier still holds %s in %s tensor%s",
                     &pool->stranded.loop, AS_BYTES(bytes), pool->stranded.site.blocks,
                     PLURAL(pool->stranded.site.blocks));
+}
+
+/* With what goes with them. 0 if one model could have as much. */
+static int64_t superseded_bytes(const struct pool_evidence *pool)
+{
+    const struct pool_line *kept = &pool->superseded;
+    int64_t weight_bytes = role_bytes_of(&pool->figures, TENSOR_WEIGHTS);
+    if (kept->site.bytes <= 0 || weight_bytes <= 0)
+        return 0;
+    if (kept->role != TENSOR_WEIGHTS) {
+        int64_t copies = kept->role == TENSOR_GRADIENTS ? MOST_GRADIENTS : MOST_OPTIMIZER_STATE;
+        return kept->site.bytes / copies > weight_bytes ? kept->site.bytes : 0;
+    }
+    double state_bytes = (double)weight_bytes +
+                         (double)role_bytes_of(&pool->figures, TENSOR_GRADIENTS) +
+                         (double)role_bytes_of(&pool->figures, TENSOR_OPTIMIZER);
+    double bytes =
+        state_bytes * (double)min_of(kept->site.bytes, weight_bytes) / (double)weight_bytes;
+    return bytes < (double)pool->figures.allocated_bytes ? (int64_t)bytes
+                                                         : pool->figures.allocated_bytes;
+}
+
+/* As in a sweep or a cross-validation. An ensemble looks the same, so it is never certain. */
+bool rule_superseded_state(const struct facts *facts, struct verdict *verdict)
+{
+    const struct pool_evidence *pool = &facts->evidence->pool;
+    const struct pool_line *kept = &pool->superseded;
+    int64_t bytes = facts->sees_tensors ? superseded_bytes(pool) : 0;
+    if (bytes <= 0 || bytes < pool->figures.allocated_bytes / 4 || !starves_request(facts, bytes))
+        return false;
+    verdict->likely = true;
+    blame_site(verdict, "leak", &kept->site);
+    note_shared_blame(facts, verdict);
+    if (kept->role == TENSOR_GRADIENTS)
+        FIX(verdict, "Keep a number or a copy on the host instead of each step's gradients");
+    else
+        FIX(verdict,
+            "Before making the next, drop every reference to the earlier %s, then call "
+            "gc.collect(). If they are meant to stay, move them to the host",
+            kept->role == TENSOR_WEIGHTS ? "model and its optimizer" : "optimizer");
+    return CONCLUDE(verdict, CAUSE_MEMORY_LEAK,
+                    "%s makes new %s, while %s that it made earlier is still alive", &kept->site,
+                    kept->role == TENSOR_WEIGHTS     ? "weights"
+                    : kept->role == TENSOR_GRADIENTS ? "gradients"
+                                                     : "optimizer state",
+                    AS_BYTES(kept->site.bytes));
 }

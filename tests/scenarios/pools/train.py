@@ -116,6 +116,30 @@ def notebook(first_mib=512, second_mib=256, width=WIDTH):
     train(model if width == WIDTH else network(16, width), [second_mib], width)
 
 
+@way
+def sweep(width=4096, keeps=1):
+    """Each trial's model is kept. If not, the last has too large a batch."""
+    kept = []
+    for trial in range(100):
+        model = network(2, width)
+        optimizer = train(model, [4 if keeps or trial < 6 else 2000] * 3, width)
+        kept += [(model, optimizer)] * keeps
+        del model, optimizer
+
+
+@way
+def kept_state(what):
+    model, kept = network(2, 4096), []
+    optimizer = torch.optim.AdamW(model.parameters())
+    while True:
+        step(model, optimizer, data(4, 4096))
+        if what == "gradients":
+            kept.append([each.grad for each in model.parameters()])
+        else:
+            kept.append(optimizer)
+            optimizer = torch.optim.AdamW(model.parameters())
+
+
 # ---- Too much at once
 
 
