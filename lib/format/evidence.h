@@ -231,6 +231,9 @@ struct pool_evidence {
     struct growing_loop growing[3]; /* those that hold most first */
     int64_t growing_count;
     struct pool_line stranded; /* what a step that was refused earlier still holds */
+    /* Weights, gradients or optimizer state that are still alive, though a model has run since and
+     * their line has made more. */
+    struct pool_line superseded;
     struct segment_map segments;
     struct pool_line pinning; /* the largest tensor in the worst segment, without its figures */
     struct tensor_holding holdings[256]; /* largest first */

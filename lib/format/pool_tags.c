@@ -83,6 +83,7 @@ const struct field pool_evidence_fields[] = {
     GROUP(10, pinning, pool_line_fields),
     LIST(11, holdings, holding_count, holding_fields),
     NUMBER(12, records_graph),
+    GROUP(13, superseded, pool_line_fields),
     {0},
 };
 #undef OF

@@ -101,6 +101,16 @@ void steps_note_tensor(struct pool *pool, int64_t bytes, const struct tensor_ori
     pool->last_frees = pool->frees;
 }
 
+void steps_note_state(const struct pool *pool, struct tensor_site *site)
+{
+    const struct round *last = &site->round;
+    if (last->model_steps == pool->model_steps)
+        return;
+    int64_t bytes = site->now.bytes;
+    int64_t rises = bytes < last->floor_bytes / 2 ? 0 : last->rises + (bytes > last->floor_bytes);
+    site->round = (struct round){pool->model_steps, pool->serial, bytes, rises};
+}
+
 void steps_note_refused_request(struct pool *pool, const struct tensor_origin *origin)
 {
     const struct tensor_place *place = tensor_place(origin->stack);
@@ -111,4 +121,6 @@ void steps_note_refused_request(struct pool *pool, const struct tensor_origin *o
     if (!place->is_in_model && (place->activity == ACTIVITY_LOADING || makes_data))
         end_refused_step(pool);
     steps_note_tensor(pool, 0, origin);
+    if (!place_can_leak(place))
+        steps_note_state(pool, &pool->sites[site_index(origin->stack, SITE_PLAIN)]);
 }

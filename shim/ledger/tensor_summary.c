@@ -5,6 +5,9 @@
 #include "ledger/steps.h"
 #include "stacks/python/lines.h"
 
+/* Gradients are accumulated, and an optimizer's state may come in parts. Weights come once. */
+#define STATE_RISES 4
+
 static const struct {
     uint8_t role;
     uint8_t phase;
@@ -235,6 +238,46 @@ static void find_growing_loops(const struct pool *pool, struct pool_evidence *ev
         tensor_summary_loop(pool, loops[i].stack, &evidence->growing[evidence->growing_count++]);
 }
 
+/* What earlier rounds have left in a role, under the stack that has most of it. */
+static struct tensor_holding superseded_in(const struct pool *pool, enum tensor_role role)
+{
+    struct tensor_holding kept = {.role = role};
+    int64_t largest_bytes = 0;
+    const struct tensor *tensor;
+    for (size_t at = 0; (tensor = tensor_table_next(&at));) {
+        uint32_t stack = tensor->site / SITE_KIND_COUNT;
+        const struct round *round = &pool->sites[tensor->site].round;
+        bool has_role = tensor->site % SITE_KIND_COUNT == SITE_GRADIENTS
+                            ? role == TENSOR_GRADIENTS
+                            : role == activities[tensor_place(stack)->activity].role;
+        if (tensor->pool != tensors_pool_index(pool) || !has_role ||
+            tensor->serial >= round->serial ||
+            round->rises < (role == TENSOR_WEIGHTS ? 1 : STATE_RISES))
+            continue;
+        kept.bytes += (int64_t)tensor->bytes;
+        kept.tensors++;
+        if (round->floor_bytes > largest_bytes) {
+            largest_bytes = round->floor_bytes;
+            kept.stack = stack;
+        }
+    }
+    return kept;
+}
+
+/* Weights first, as a model that is kept keeps the rest. */
+static void find_superseded_state(const struct pool *pool, struct pool_evidence *evidence)
+{
+    const struct pool_figures *figures = &evidence->figures;
+    for (const struct tensor_holding *all = figures->roles;
+         all < figures->roles + figures->role_count; all++) {
+        if (all->role == TENSOR_OTHER || all->role == TENSOR_ACTIVATIONS)
+            continue;
+        struct tensor_holding kept = superseded_in(pool, all->role);
+        if (kept.bytes > all->bytes / 4)
+            return describe_line(pool, kept, &evidence->superseded);
+    }
+}
+
 void tensor_summary_evidence(const struct pool *pool, uint32_t refused,
                              struct pool_evidence *evidence)
 {
@@ -257,6 +300,7 @@ void tensor_summary_evidence(const struct pool *pool, uint32_t refused,
                       &evidence->refused);
     }
     find_growing_loops(pool, evidence);
+    find_superseded_state(pool, evidence);
     /* Until a new step begins, the framework may still be at work on the refused one. */
     if (pool->stranded_bytes > 0 && !pool->has_refused)
         describe_line(pool, kept_by(pool, 0, true), &evidence->stranded);

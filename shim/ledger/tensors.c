@@ -142,6 +142,8 @@ void tensors_add(struct pool *pool, uint64_t address, int64_t bytes,
     if (tensor_place(origin->stack)->activity == ACTIVITY_LOADING)
         note_weight(pool, bytes);
     steps_note_tensor(pool, bytes, origin);
+    if (!site_can_leak(tensor.site))
+        steps_note_state(pool, &pool->sites[tensor.site]);
     count(pool, &tensor, 1);
     pool->is_in_backward = origin->is_backward_pass;
     if (pool->allocated_bytes - pool->busiest.lasting_bytes > pool->busiest.near_bytes)

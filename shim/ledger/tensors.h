@@ -32,6 +32,13 @@ struct tensor_site {
     struct site_totals now;
     struct site_totals at_peak;
     uint64_t peak_serial;
+    /* Only for a model's state. A round is all that the site makes between two steps of a model. */
+    struct round {
+        uint64_t model_steps; /* these two are the pool's, at its start */
+        uint64_t serial;
+        int64_t floor_bytes;
+        int64_t rises;
+    } round;
 };
 
 /* A growing loop at the start of a step, for the warning about leaks. */

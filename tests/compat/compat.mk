@@ -11,6 +11,6 @@ compat-software:
 
 test-compat: compat-software all sim-releases
 	BUILD=$(BUILD) $(PYTHON) -m pytest -q -rs -o 'python_files=real_*.py' tests/compat \
-	    $(if $(ONLY),-k $(ONLY)) $(PYTEST_FLAGS)
+	    $(if $(ONLY),-k '$(ONLY) and not symbols-$(ONLY)') $(PYTEST_FLAGS)
 	$(if $(ONLY),,$(MAKE) test-pythons)
 	@$(PYTHON) tests/compat/software.py --versions $(ONLY)
