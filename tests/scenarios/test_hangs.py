@@ -301,6 +301,7 @@ def test_a_wait_for_a_rank_that_is_idle_or_at_work_ends_no_job(job, doing, opera
     await_excuse(job)
     if doing not in ("compiles", "evaluates"):
         assert json.loads(cuwhy("report", "--json", job.folder).stdout)["verdict"] is None
+        assert "hung, up" not in cuwhy("top", "--once", job.folder).stdout
     send_request(job)
     run = job.finish()
     run.assert_finished()

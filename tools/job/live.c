@@ -1,5 +1,6 @@
 #include "job/live.h"
 
+#include "job/activity.h"
 #include "util/common.h"
 
 #include <stdlib.h>
@@ -79,6 +80,15 @@ static int running_and_latest_first(const void *a, const void *b)
                          first->run.processes->record.started_ns);
 }
 
+static void judge(struct live_run *run)
+{
+    job_judge(&run->run);
+    bool waits_by_design = activity_is_no_hang(activity_awaited(&run->run));
+    for (size_t i = 0; i < run->run.process_count; i++)
+        run->processes[i].waits_by_design =
+            waits_by_design && run->processes[i].process->watch.state != WATCH_IN_KERNEL;
+}
+
 static void find_runs(struct live *live)
 {
     struct followed_file **files = allocate(live->followed.count * sizeof(struct followed_file *));
@@ -97,7 +107,7 @@ static void find_runs(struct live *live)
     if (live->run_count)
         qsort(live->runs, live->run_count, sizeof(*live->runs), running_and_latest_first);
     for (size_t i = 0; i < live->run_count; i++)
-        job_judge(&live->runs[i].run);
+        judge(&live->runs[i]);
 }
 
 static void forget(struct live *live)
@@ -137,7 +147,8 @@ void live_close(struct live *live)
 
 bool live_process_hangs(const struct live_process *process)
 {
-    return process->is_running && process->process->watch.is_overdue > 0;
+    return process->is_running && process->process->watch.is_overdue > 0 &&
+           !process->waits_by_design;
 }
 
 const struct finding *live_finding(const struct live_run *run)

@@ -13,7 +13,8 @@ struct live_process {
     enum fate fate;
     bool is_running;
     bool is_stopped;
-    int64_t silent_ns; /* since its last sign of life */
+    bool waits_by_design; /* its run waits for an idle server or a compiler */
+    int64_t silent_ns;    /* since its last sign of life */
 };
 
 struct live_run {
