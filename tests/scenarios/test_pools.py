@@ -238,7 +238,9 @@ def test_live_tensors_are_not_called_a_cache(sim):
 # ---- Near misses
 
 
-@pytest.mark.parametrize("way", ["warm_up", "longer_batch", "load_weights", "load_data", "epochs"])
+@pytest.mark.parametrize(
+    "way", ["warm_up", "longer_batch", "load_weights", "load_as_it_runs", "load_data", "epochs"]
+)
 def test_growth_that_is_no_leak(sim, way):
     imitate(sim, way, **EXPANDABLE).assert_verdict("workload-too-large")
 

@@ -260,6 +260,15 @@ def load_weights():
 
 
 @way
+def load_as_it_runs():
+    """As a lazy model's first pass does."""
+    batch, layers = data(1), []
+    for _ in range(4):
+        layers.append(nn.Linear(WIDTH, 600 * WIDTH).cuda())
+        layers[-1](batch)
+
+
+@way
 def load_data():
     return [data(64) for _ in range(1000)]
 
