@@ -153,6 +153,7 @@ TEST(a_warm_up_or_one_longer_batch_is_no_leak)
     loop->growth.gap_steps = 100;
     EXPECT("memory-leak", CERTAIN);
     assert_true(says(PART_SUMMARY, "every 100 steps"));
+    assert_true(says(PART_DETAIL, "such steps"));
     loop->step_bytes = 69 * GIB;
     EXPECT("workload-too-large", CERTAIN);
 }

@@ -142,7 +142,8 @@ bool rule_tensor_leak(const struct facts *facts, struct verdict *verdict)
                       may_be_unrolled(facts, leak.largest) ||
                       leak.bytes < facts->evidence->pool.figures.allocated_bytes / LARGE_PART;
     blame_site(verdict, "leak", &kept->loop);
-    DETAIL(verdict, "%s has piled up over %s steps", AS_BYTES(leak.bytes), growth->tensor_rises);
+    DETAIL(verdict, "%s has piled up over %s %ssteps", AS_BYTES(leak.bytes), growth->tensor_rises,
+           growth->gap_steps > 1 ? "such " : "");
     note_shared_blame(facts, verdict);
     advise_keeping_less(facts, leak.largest, verdict);
     SUMMARY(verdict, "%s keeps %s more ", &kept->loop, AS_BYTES(leak.gain_bytes));
