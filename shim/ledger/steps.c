@@ -101,10 +101,13 @@ void steps_note_tensor(struct pool *pool, int64_t bytes, const struct tensor_ori
     pool->last_frees = pool->frees;
 }
 
-void steps_note_state(const struct pool *pool, struct tensor_site *site)
+void steps_note_state(const struct pool *pool, size_t index)
 {
+    struct tensor_site *site = &pool->sites[index];
     const struct round *last = &site->round;
-    if (last->model_steps == pool->model_steps)
+    /* A lazy model's first step begins while it is still making its weights. */
+    bool are_weights = tensor_place(index / SITE_KIND_COUNT)->activity == ACTIVITY_LOADING;
+    if (pool->model_steps <= last->model_steps + are_weights)
         return;
     int64_t bytes = site->now.bytes;
     int64_t rises = bytes < last->floor_bytes / 2 ? 0 : last->rises + (bytes > last->floor_bytes);
@@ -122,5 +125,5 @@ void steps_note_refused_request(struct pool *pool, const struct tensor_origin *o
         end_refused_step(pool);
     steps_note_tensor(pool, 0, origin);
     if (!place_can_leak(place))
-        steps_note_state(pool, &pool->sites[site_index(origin->stack, SITE_PLAIN)]);
+        steps_note_state(pool, site_index(origin->stack, SITE_PLAIN));
 }

@@ -25,7 +25,7 @@ extern void (*steps_on_rise)(struct pool *pool, struct loop *loop);
 /* Before the tensor is counted. */
 void steps_note_tensor(struct pool *pool, int64_t bytes, const struct tensor_origin *origin);
 /* Likewise, for a site that can't leak: its tensors are meant to stay, but not to be made anew. */
-void steps_note_state(const struct pool *pool, struct tensor_site *site);
+void steps_note_state(const struct pool *pool, size_t index);
 /* The first request of a step begins it, even if it is refused. The pool must have tensors. */
 void steps_note_refused_request(struct pool *pool, const struct tensor_origin *origin);
 

@@ -143,7 +143,7 @@ void tensors_add(struct pool *pool, uint64_t address, int64_t bytes,
         note_weight(pool, bytes);
     steps_note_tensor(pool, bytes, origin);
     if (!site_can_leak(tensor.site))
-        steps_note_state(pool, &pool->sites[tensor.site]);
+        steps_note_state(pool, tensor.site);
     count(pool, &tensor, 1);
     pool->is_in_backward = origin->is_backward_pass;
     if (pool->allocated_bytes - pool->busiest.lasting_bytes > pool->busiest.near_bytes)
