@@ -164,13 +164,19 @@ def peers(machine):
         "nothing": team(),
         "PyTorch's memory history": team("history"),
         "CUDA_LAUNCH_BLOCKING=1": team(CUDA_LAUNCH_BLOCKING=1),
-        "compute-sanitizer": team(under=["compute-sanitizer", "--log-file", os.devnull]),
     }
-    with at_work(teams):
+
+    def compare(name, other, turns):
+        answers = take_turns([plain, other], 2, turns, CORES[-1:])
+        show(f"ResNet-18 step, {name}", *(each for (each,) in answers))
+
+    with at_work(dict(teams)):
         plain = teams.pop("nothing")
         for name, other in teams.items():
-            answers = take_turns([plain, other], 2, 10 if "sanitizer" in name else 60, CORES[-1:])
-            show(f"ResNet-18 step, {name}", *(each for (each,) in answers))
+            compare(name, other, 60)
+        sanitized = team(under=["compute-sanitizer", "--log-file", os.devnull])
+        with at_work({"sanitized": sanitized}):
+            compare("compute-sanitizer", sanitized, 5)
 
 
 def compare_steps(machine, title, size, turns, with_twins=False, cores=1, **options):
