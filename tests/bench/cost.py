@@ -179,9 +179,9 @@ def peers(machine):
             compare("compute-sanitizer", sanitized, 5)
 
 
-def compare_steps(machine, title, size, turns, with_twins=False, cores=1, **options):
+def compare_steps(machine, title, size, turns, *words, with_twins=False, cores=1, **options):
     shims = [False, True, False][: 2 + with_twins]
-    teams = {i: step_team(machine, size, shim, **options) for i, shim in enumerate(shims)}
+    teams = {i: step_team(machine, size, shim, *words, **options) for i, shim in enumerate(shims)}
     with at_work(teams):
         plain, shim, *twins = take_turns(teams.values(), 2, turns, CORES[-cores:])
     show(title, plain, shim)
@@ -190,7 +190,7 @@ def compare_steps(machine, title, size, turns, with_twins=False, cores=1, **opti
 
 
 def step(machine):
-    compare_steps(machine, "ResNet-18 step", 16, 80, with_twins=True)
+    compare_steps(machine, "ResNet-18 step", 12, 50, with_twins=True)
 
 
 def allocators(machine):
@@ -204,8 +204,19 @@ def transformer(machine):
 
 
 def ranks(machine):
+    """A step keeps the GPU busy, so none is needed to warm up. Few such jobs fit on a card, so the
+    interval is over turns."""
     for work in ("ddp", "fsdp"):
-        compare_steps(machine, f"{work.upper()} step, two ranks", 3, 30, cores=8, work=work)
+        teams = {shim: step_team(machine, 2, shim, work=work) for shim in (False, True)}
+        with at_work(teams):
+            answers = take_turns(teams.values(), 1, 25, CORES[-8:])
+        show(f"{work.upper()} step, two ranks", *(sum(each, []) for each in answers))
+
+
+def tiny_ranks(machine):
+    for work in ("ddp", "fsdp"):
+        title = f"{work.upper()} step, two ranks, launch-bound"
+        compare_steps(machine, title, 3, 30, "tiny", cores=8, work=work)
 
 
 ANYWHERE = [calls, storm, start, memory]
@@ -213,7 +224,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--gpu", action="store_true", help="on a real GPU")
 parser.add_argument("only", nargs="*", help="the benchmarks to run, by their functions' names")
 options = parser.parse_args()
-ON_GPU = [import_torch, settings, peers, step, allocators, transformer, ranks]
+ON_GPU = [import_torch, settings, peers, step, allocators, transformer, ranks, tiny_ranks]
 known = {f.__name__: f for f in ANYWHERE + (ON_GPU if options.gpu else [counts, tensors, report])}
 if set(options.only) - set(known):
     parser.error(f"the benchmarks are {', '.join(known)}")

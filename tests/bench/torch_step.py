@@ -1,4 +1,4 @@
-"""torch_step.py WORK [history]: a step of PyTorch's, timed on request.
+"""torch_step.py WORK [history | tiny]: a step of PyTorch's, timed on request.
 
 Each line of input is a number of steps, and is answered with the nanoseconds of the last; the
 others warm the caches. After the number may come settings for the running shim, as VARIABLE=value.
@@ -58,9 +58,10 @@ def on_two_ranks(spread):
     os.environ.update(NCCL_SOCKET_IFNAME="lo")
     torch.cuda.set_device(0)
     torch.distributed.init_process_group("nccl", f"file://{meeting}", world_size=2, rank=rank)
-    layers = [torch.nn.TransformerEncoderLayer(128, 4, 256, batch_first=True) for _ in range(6)]
+    width, inner, rows, length = (128, 256, 8, 64) if "tiny" in sys.argv else (256, 1024, 96, 512)
+    layers = [torch.nn.TransformerEncoderLayer(width, 4, inner, batch_first=True) for _ in range(6)]
     model = spread(torch.nn.Sequential(*layers).cuda())
-    batch = torch.randn(8, 64, 128, device="cuda")
+    batch = torch.randn(rows, length, width, device="cuda")
     work = training(torch.optim.SGD(model.parameters(), lr=0.01), lambda: model(batch).mean())
     if rank == 0:
         return lambda: (other.stdin.write(b"\n"), work())
