@@ -2,8 +2,8 @@
 #include "../runtime/runtime.h"
 #include "inside.h"
 
+#include <stdio.h>
 #include <stdlib.h>
-#include <sys/random.h>
 
 #define KERNEL_NAME "_Z21ncclDevKernel_Generic24ncclDevKernelArgsStorageILm4096EE"
 #define BUFFER_BYTES (2 * MIB)
@@ -11,7 +11,12 @@
 ncclResult_t ncclGetUniqueId(ncclUniqueId *id)
 {
     ENTER(id);
-    return getrandom(id, sizeof *id, 0) == sizeof *id ? ncclSuccess : ncclSystemError;
+    /* glibc 2.17, on which the release is tried, has no getrandom(). */
+    FILE *random = fopen("/dev/urandom", "re");
+    size_t count = random ? fread(id, sizeof *id, 1, random) : 0;
+    if (random)
+        fclose(random);
+    return count == 1 ? ncclSuccess : ncclSystemError;
 }
 
 static ncclResult_t set_up(ncclComm_t comm)
