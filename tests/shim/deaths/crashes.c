@@ -361,7 +361,9 @@ static void asks(void)
     raise(SIGINT);
     show_actions();
     fflush(stdout);
-    execlp("grep", "grep", "^Sig[IB]", "/proc/self/status", NULL);
+    /* Less the digit with signal 33, which make leaves ignored and glibc takes at the first thread.
+     * No program can ask about that one. */
+    execlp("sed", "sed", "-En", "s/^(Sig[IB]..:.{8})./\\10/p", "/proc/self/status", NULL);
 }
 
 #define WAY(name)   \
