@@ -16,6 +16,12 @@ TRAINING = "".join(
     for step in range(10_000)
 )
 WARNING = "Could not load dynamic library 'libcudart.so.11.0'; dlerror: not found\n"
+CALLS = """cuInit(0) returned CUDA_SUCCESS
+cudaMalloc(&p, 1048576) returned cudaSuccess
+cublasCreate_v2(&h) returned CUBLAS_STATUS_SUCCESS
+cudnnCreate(&h) returned CUDNN_STATUS_SUCCESS
+cudaGetLastError() returned cudaSuccess
+"""
 KINDS = {
     "training output": TRAINING.encode(),
     "the same as one line": TRAINING.replace("\n", " ").encode(),
@@ -26,6 +32,7 @@ KINDS = {
     "nothing but failures": (LOGS / "messages.tsv").read_bytes().replace(b"\\n", b"\n"),
     "one short failure, repeated": b"RuntimeError: CUDA error: out of memory\n",
     "errors in one line of JSON": b'{"level":"error","msg":"request failed","error":"timeout"},',
+    "a trace of successful calls": CALLS.encode(),
     "NCCL INFO": b"node1:123:456 [0] NCCL INFO Channel 00/0 : 0[0] -> 1[1] via P2P/CUMEM\n",
     "a progress bar": b"\r 45%|####5     | 451/1000 [00:12<00:15, 36.20it/s]",
     "contrived: cuInit": b"cuInit",

@@ -28,17 +28,6 @@ static const struct {
 };
 _Static_assert(COUNT_OF(lead_ins) <= 32, "each has a bit in a uint32_t");
 
-/* A carriage return ends a line too, as progress bars write no other. */
-struct span context_before(const struct sighting *seen)
-{
-    struct span line = seen->before;
-    for (const char *mark = "\n\r"; *mark; mark++) {
-        const char *end = memrchr(line.at, *mark, line.end - line.at);
-        line.at = end ? end + 1 : line.at;
-    }
-    return line;
-}
-
 struct span context_after(const struct sighting *seen)
 {
     struct span line = seen->after;
@@ -93,13 +82,18 @@ static void find_lead_ins(struct span text, struct lead_ins *found)
         having[i % 3][(unsigned char)lead_ins[i / 3].word[i % 3]] |= UINT32_C(1) << i / 3;
     is_filled = true;
 
+    found->resume = text.end - min_of(2, text.end - text.at);
     for (; text.at + 3 <= text.end; text.at++) {
         const unsigned char *bytes = (const unsigned char *)text.at;
         for (uint32_t fitting = having[0][bytes[0]] & having[1][bytes[1]] & having[2][bytes[2]];
              fitting; fitting &= fitting - 1) {
             int i = __builtin_ctz(fitting);
-            if (starts_with(text, lead_ins[i].word))
+            if (starts_with(text, lead_ins[i].word)) {
+                found->kinds |= lead_ins[i].shows;
                 found->latest[__builtin_ctz(lead_ins[i].shows)] = text.at;
+            } else if (text.end - text.at < LONGEST_LEAD_IN && text.at < found->resume) {
+                found->resume = text.at;
+            }
         }
     }
     found->searched = text.end;
@@ -109,17 +103,17 @@ unsigned context_lead_in(const struct sighting *seen)
 {
     struct span line = context_before(seen);
     struct lead_ins *found = seen->lead_ins;
-    if (found->searched > line.end || found->searched - line.at <= LONGEST_LEAD_IN) {
-        *found = (struct lead_ins){0};
+    if (found->searched > line.end || found->searched <= line.at) {
+        found->kinds = 0;
         find_lead_ins(line, found);
     } else if (found->searched < line.end) {
-        find_lead_ins((struct span){found->searched - LONGEST_LEAD_IN, line.end}, found);
+        find_lead_ins((struct span){found->resume, line.end}, found);
     }
     unsigned shown = 0;
-    for (unsigned kind = 0; kind < LEAD_IN_KINDS; kind++) {
+    for (unsigned kinds = found->kinds; kinds; kinds &= kinds - 1) {
+        int kind = __builtin_ctz(kinds);
         const char *at = found->latest[kind];
-        if (at && at >= line.at &&
-            (1u << kind != LEAD_IN_COMPARE || line.end - at <= COMPARE_BYTES))
+        if (at >= line.at && (1u << kind != LEAD_IN_COMPARE || line.end - at <= COMPARE_BYTES))
             shown |= 1u << kind;
     }
     return shown;

@@ -117,6 +117,8 @@ struct log_failure {
     enum weight weight;
     enum status_class meaning;
     enum purpose purpose;
+    const char *status_prefix; /* with the name, it makes `status`; both are NULL for none */
+    const char *status_name;
     const struct message *message;
     const struct program *source; /* NULL unless the wording is a framework's */
     bool prefixed;                /* a logger's prefix stands before it, so it is no quotation */

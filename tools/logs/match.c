@@ -192,22 +192,38 @@ static const char *read_call(struct span text, struct span *call)
     return call->end > call->at ? call->end : NULL;
 }
 
-static const char *match_rest(const char *pattern, struct span text, struct captures *found);
+struct matcher {
+    struct captures *found;
+    struct attempts *attempts;
+};
 
-static const char *match_slot(enum slot slot, const char *rest, struct span text,
-                              struct captures *found)
+static void reach(struct matcher matcher, const char *pattern)
 {
-    const char *joined = read_slot(slot, text, rest, true, &found->values[slot]);
-    const char *end = joined ? match_rest(rest, (struct span){joined, text.end}, found) : NULL;
-    if (end)
-        return end;
-    text.at = read_slot(slot, text, rest, false, &found->values[slot]);
-    return text.at && text.at != joined ? match_rest(rest, text, found) : NULL;
+    if (matcher.attempts->reached < pattern)
+        matcher.attempts->reached = pattern;
 }
 
-/* The next place at which the rest of a pattern may start, or `text.end`. */
-static const char *find_start(char wanted, struct span text)
+static const char *match_rest(const char *pattern, struct span text, struct matcher matcher);
+
+static const char *match_slot(enum slot slot, const char *rest, struct span text,
+                              struct matcher matcher)
 {
+    int64_t *value = &matcher.found->values[slot];
+    reach(matcher, rest);
+    const char *joined = read_slot(slot, text, rest, true, value);
+    const char *end = joined ? match_rest(rest, (struct span){joined, text.end}, matcher) : NULL;
+    if (end)
+        return end;
+    text.at = read_slot(slot, text, rest, false, value);
+    return text.at && text.at != joined ? match_rest(rest, text, matcher) : NULL;
+}
+
+/* The next place before `last` at which the rest of a pattern may start, or else `last`. */
+static const char *find_start(char wanted, struct span text, const char *last)
+{
+    if (wanted == MARK_STATUS)
+        return match_find_status(text, last);
+    text.end = last;
     if (!match_is_plain(wanted))
         return match_blanks(text);
     if (wanted < 'a' || wanted > 'z') {
@@ -221,20 +237,22 @@ static const char *find_start(char wanted, struct span text)
 
 /* The rest is known to match nowhere before *tried, which moves on if it fails here too. */
 static const char *match_gap(const char *rest, struct span text, const char **tried,
-                             struct captures *found)
+                             struct matcher matcher)
 {
     int64_t bytes = GAP_BYTES;
     for (; *rest == MARK_GAP; rest++)
         bytes += GAP_BYTES;
+    reach(matcher, rest);
     const char *last = text.at + min_of(bytes, text.end - text.at);
+    /* Where gaps overlap, more will follow, and one long search costs less than many short ones. */
+    const char *horizon = *tried > text.at ? last + min_of(bytes, text.end - last) : last;
     text.at = *tried > text.at ? *tried : text.at;
-    for (; text.at < last && (text.at = find_start(*rest, (struct span){text.at, last})) < last;
-         text.at++) {
-        const char *end = match_rest(rest, text, found);
+    for (; text.at < last && (text.at = find_start(*rest, text, horizon)) < last; text.at++) {
+        const char *end = match_rest(rest, text, matcher);
         if (end)
             return end;
     }
-    *tried = last;
+    *tried = text.at;
     return NULL;
 }
 
@@ -244,51 +262,52 @@ static const char *match_line_end(struct span text)
     return next == text.end || memchr(text.at, '\n', next - text.at) ? text.at : NULL;
 }
 
-/* Matches the plain characters at the pattern's start, and moves it past them. */
-static inline const char *match_plain(const char **pattern, struct span text)
+/* Matches the plain characters at the pattern's start, and moves it past those that fit. */
+static inline const char *match_plain(const char **pattern, struct span text,
+                                      struct matcher matcher)
 {
     const char *wanted = *pattern;
-    for (; match_is_plain(*wanted); text.at++) {
-        if (text.at == text.end)
-            return NULL;
+    for (; match_is_plain(*wanted) && text.at < text.end; text.at++) {
         char folded = match_fold(*text.at);
         if (folded == *wanted)
             wanted++;
         else if (folded)
-            return NULL;
+            break;
     }
     *pattern = wanted;
-    return text.at;
+    reach(matcher, wanted);
+    return match_is_plain(*wanted) ? NULL : text.at;
 }
 
 /* The recursion is as deep as the pattern has slots and gaps, whatever the text. */
-static const char *match_rest(const char *pattern, struct span text, struct captures *found)
+static const char *match_rest(const char *pattern, struct span text, struct matcher matcher)
 {
-    while (text.at && (text.at = match_plain(&pattern, text)) && *pattern) {
+    while (text.at && (text.at = match_plain(&pattern, text, matcher)) && *pattern) {
         char mark = *pattern++;
         if (mark <= SLOT_COUNT)
-            return match_slot(mark - 1, pattern, text, found);
+            return match_slot(mark - 1, pattern, text, matcher);
         if (mark == MARK_GAP)
-            return match_gap(pattern, text, &(const char *){text.at}, found);
-        text.at = mark == MARK_STATUS ? match_status(text, &found->status)
-                  : mark == MARK_CALL ? read_call(text, &found->call)
+            return match_gap(pattern, text, &(const char *){text.at}, matcher);
+        text.at = mark == MARK_STATUS ? match_status(text, &matcher.found->status)
+                  : mark == MARK_CALL ? read_call(text, &matcher.found->call)
                                       : match_line_end(text);
     }
     return text.at;
 }
 
-const char *match(const char *compiled, struct span text, const char **tried,
+const char *match(const char *compiled, struct span text, struct attempts *attempts,
                   struct captures *found)
 {
     const char *pattern = compiled;
-    text.at = match_plain(&pattern, text);
+    struct matcher matcher = {found, attempts};
+    text.at = match_plain(&pattern, text, matcher);
     if (!text.at)
         return NULL;
     memset(found->values, UNKNOWN, sizeof(found->values)); /* all of its bytes are alike */
     found->status = (struct named_status){0};
     found->call = (struct span){0};
-    const char *end = *pattern == MARK_GAP ? match_gap(pattern + 1, text, tried, found)
-                      : *pattern           ? match_rest(pattern, text, found)
+    const char *end = *pattern == MARK_GAP ? match_gap(pattern + 1, text, &attempts->tried, matcher)
+                      : *pattern           ? match_rest(pattern, text, matcher)
                                            : text.at;
     if (end && KNOWN(found->values[SLOT_CODE]) &&
         !match_code(found->values[SLOT_CODE], &found->status))

@@ -31,6 +31,13 @@ struct captures {
     struct span call;
 };
 
+/* What one pattern's attempts on one buffer have shown. `tried` starts at or before the text, and
+ * `reached` at or before the pattern. */
+struct attempts {
+    const char *tried;   /* saves searching the first gap twice where its start is repeated */
+    const char *reached; /* no attempt depended on a later byte of the pattern */
+};
+
 extern const char match_folded[256];
 
 /* The byte in lower case, or 0 if it doesn't count. */
@@ -47,6 +54,14 @@ static inline const char *match_blanks(struct span text)
     return text.at;
 }
 
+/* The place of the `count`th byte that counts, backwards from the end, or else the start. */
+static inline const char *match_back(struct span text, int count)
+{
+    while (count > 0 && text.end > text.at)
+        count -= match_fold(*--text.end) != 0;
+    return text.end;
+}
+
 /* Writes the pattern folded, with one byte for each mark. That is never longer. */
 void match_compile(const char *pattern, char *compiled);
 
@@ -56,14 +71,14 @@ static inline bool match_is_plain(char byte)
     return byte > ' ';
 }
 
-/* These match at the start of the text, and return where the match ends, or NULL. *tried starts at
- * or before the text. Kept for one pattern's later calls on the same buffer, it saves searching the
- * first gap twice where the pattern's start is repeated. */
-const char *match(const char *compiled, struct span text, const char **tried,
+/* These match at the start of the text, and return where the match ends, or NULL. */
+const char *match(const char *compiled, struct span text, struct attempts *attempts,
                   struct captures *found);
 const char *match_words(const char *words, struct span text);
 /* statuses.c */
 const char *match_status(struct span text, struct named_status *status);
+/* The first place before `last` at which a status may start, or else `last`. */
+const char *match_find_status(struct span text, const char *last);
 bool match_code(int64_t code, struct named_status *status);
 
 #endif

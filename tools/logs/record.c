@@ -70,30 +70,27 @@ static void describe_call(const struct sighting *seen, struct log_failure *failu
     }
 }
 
+/* Most failures are repeats, so the large parts are left to keep_failure(). */
 static void describe_failure(const struct sighting *seen, unsigned lead_in,
                              struct log_failure *failure)
 {
     const struct message *message = seen->message;
     const struct named_status *status = &seen->found.status;
-    *failure = (struct log_failure){
-        .weight = message->weight,
-        .meaning = status->name ? status->meaning : message->meaning,
-        .purpose = message->purpose,
-        .source = programs[seen->program]->framework ? programs[seen->program] : NULL,
-        .prefixed = context_character_before(seen) == ']',
-        .message = message,
-        .code = status->code,
-        .line = seen->line,
-        .last_line = seen->line,
-        .count = 1,
-        .least_request_bytes = seen->found.values[SLOT_REQUEST],
-    };
+    failure->weight = message->weight;
+    failure->meaning = status->name ? status->meaning : message->meaning;
+    failure->purpose = message->purpose;
+    failure->status_prefix = status->prefix;
+    failure->status_name = status->name;
+    failure->message = message;
+    failure->source = programs[seen->program]->framework ? programs[seen->program] : NULL;
+    failure->prefixed = context_character_before(seen) == ']';
+    failure->code = status->code;
+    failure->line = failure->last_line = seen->line;
+    failure->steps = 0;
+    failure->count = 1;
+    failure->least_request_bytes = seen->found.values[SLOT_REQUEST];
     memcpy(failure->values, seen->found.values, sizeof(failure->values));
-    if (status->name) {
-        TEXT_COPY(failure->status, status->prefix);
-        size_t used = strlen(failure->status);
-        text_copy(failure->status + used, sizeof(failure->status) - used, status->name);
-    }
+    failure->call[0] = '\0';
     if (message->call || seen->found.call.at)
         describe_call(seen, failure);
     failure->kind = (uint64_t)failure->meaning << 32 | failure->purpose << 24 |
@@ -111,12 +108,30 @@ static void describe_failure(const struct sighting *seen, unsigned lead_in,
         failure->weight = WEIGHT_FAILURE;
 }
 
+static void keep_failure(struct log *log, const struct sighting *seen, struct log_failure *failure)
+{
+    failure->holders = (struct log_holders){0};
+    failure->status[0] = '\0';
+    if (failure->status_name)
+        TEXT_APPEND(failure->status, "%s%s", failure->status_prefix, failure->status_name);
+    /* The rest of a message that names its cause has the file, the release or the figures. */
+    const char *end = seen->message->score ? context_after(seen).end : seen->text.end;
+    context_copy(failure->text, sizeof(failure->text), (struct span){seen->text.at, end});
+    log->failures[log->failure_count++] = *failure;
+}
+
+static bool is_same_text(const char *a, const char *b)
+{
+    return a == b || (a && b && *a == *b && (!*a || strcmp(a, b) == 0));
+}
+
 static struct log_failure *find_same(struct log *log, const struct log_failure *failure)
 {
     for (struct log_failure *old = log->failures; old < log->failures + log->failure_count; old++) {
         if (old->kind == failure->kind && old->weight == failure->weight &&
-            old->source == failure->source && strcmp(old->status, failure->status) == 0 &&
-            strcmp(old->call, failure->call) == 0)
+            old->source == failure->source && old->status_prefix == failure->status_prefix &&
+            is_same_text(old->status_name, failure->status_name) &&
+            is_same_text(old->call, failure->call))
             return old;
     }
     return NULL;
@@ -171,10 +186,7 @@ static void record_failure(struct log *log, const struct sighting *seen, unsigne
         return;
     if (is_first || (failure.weight <= WEIGHT_FALLBACK && failure.meaning == STATUS_NO_MEMORY))
         log->detailed = log->failure_count;
-    /* The rest of a message that names its cause has the file, the release or the figures. */
-    const char *end = seen->message->score ? context_after(seen).end : seen->text.end;
-    context_copy(failure.text, sizeof(failure.text), (struct span){seen->text.at, end});
-    log->failures[log->failure_count++] = failure;
+    keep_failure(log, seen, &failure);
     log->failed |= is_first;
     log->started |= is_first;
 }

@@ -12,7 +12,9 @@ enum {
 /* What context_lead_in() has found so far, so that a long line is searched only once. */
 struct lead_ins {
     const char *searched;
-    const char *latest[LEAD_IN_KINDS]; /* by the bits of enum lead_in; NULL for none */
+    const char *resume;                /* the first place at which a word may have been cut off */
+    unsigned kinds;                    /* of enum lead_in */
+    const char *latest[LEAD_IN_KINDS]; /* of each of those, by its bit */
 };
 
 struct sighting {
@@ -23,6 +25,7 @@ struct sighting {
     struct span text;
     struct span after;
     int64_t line;
+    const char *line_start; /* within `before` */
     struct lead_ins *lead_ins;
 };
 
@@ -41,7 +44,11 @@ static inline bool may_matter(const struct log *log, const struct message *messa
 }
 
 /* context.c: the line around a message */
-struct span context_before(const struct sighting *seen);
+static inline struct span context_before(const struct sighting *seen)
+{
+    return (struct span){seen->line_start, seen->before.end};
+}
+
 struct span context_after(const struct sighting *seen);
 /* The last character before it that counts, or 0. */
 char context_character_before(const struct sighting *seen);

@@ -28,15 +28,17 @@ enum escape {
 struct entry {
     uint64_t key;
     uint64_t mask;
-    uint64_t following; /* the first is the lowest byte */
-    uint64_t following_mask;
+    uint32_t following; /* the first is the lowest byte */
+    uint32_t following_mask;
     uint16_t bucket;
     uint16_t order; /* in the tables */
     uint16_t program;
     uint16_t length; /* of the key */
+    uint16_t shared; /* bytes at the start of its pattern, with the entry before it */
+    uint16_t run;    /* entries from this one on that share as many or more */
     const struct message *message;
-    char *pattern;     /* compiled */
-    const char *tried; /* see match() */
+    char *pattern; /* compiled */
+    struct attempts attempts;
 };
 
 struct scanner {
@@ -48,7 +50,10 @@ struct scanner {
     enum escape escape;
     struct lead_ins lead_ins;
     uint64_t key;
-    int64_t line;   /* at `counted` */
+    int64_t line;
+    const char *line_start; /* after the last '\n' or '\r' that has been passed */
+    const char *newline;    /* the next of each, or the end of the text */
+    const char *carriage_return;
     size_t counted; /* these three are offsets in the window */
     size_t scanned;
     size_t filled;
@@ -72,9 +77,9 @@ static void add_entry(struct scanner *scanner, size_t index, size_t program,
         entry->mask = entry->mask << 8 | UINT8_MAX;
     }
     const char *rest = entry->pattern + entry->length;
-    for (int shift = 0; shift < 64 && match_is_plain(*rest); shift += 8) {
-        entry->following |= (uint64_t)*rest++ << shift;
-        entry->following_mask |= (uint64_t)UINT8_MAX << shift;
+    for (int shift = 0; shift < 32 && match_is_plain(*rest); shift += 8) {
+        entry->following |= (uint32_t)*rest++ << shift;
+        entry->following_mask |= (uint32_t)UINT8_MAX << shift;
     }
     entry->bucket = bucket_of(entry->key);
 }
@@ -84,6 +89,19 @@ static int compare_entries(const void *first, const void *second)
     const struct entry *a = first;
     const struct entry *b = second;
     return a->bucket != b->bucket ? a->bucket - b->bucket : a->order - b->order;
+}
+
+static void find_runs(struct entry *entries, size_t count)
+{
+    for (size_t i = count - 1; i > 0; i--) {
+        struct entry *entry = &entries[i];
+        while (entry->pattern[entry->shared] &&
+               entry->pattern[entry->shared] == entry[-1].pattern[entry->shared])
+            entry->shared++;
+        entry->run = 1;
+        while (i + entry->run < count && entry[entry->run].shared >= entry->shared)
+            entry->run += entry[entry->run].run;
+    }
 }
 
 struct scanner *scanner_open(struct log *log)
@@ -103,20 +121,43 @@ struct scanner *scanner_open(struct log *log)
             add_entry(scanner, scanner->entry_count++, program, &programs[program]->messages[i]);
     }
     qsort(scanner->entries, count, sizeof(struct entry), compare_entries);
+    find_runs(scanner->entries, count);
     for (size_t i = count; i > 0; i--)
         scanner->buckets[scanner->entries[i - 1].bucket] = i;
     return scanner;
 }
 
-static int64_t line_at(struct scanner *scanner, const char *place)
+static const char *find_next(const struct scanner *scanner, const char *at, char byte)
 {
-    const char *at = scanner->window + scanner->counted;
-    while (at < place && (at = memchr(at, '\n', place - at))) {
-        scanner->line++;
-        at++;
+    const char *end = scanner->window + scanner->filled;
+    const char *found = memchr(at, byte, end - at);
+    return found ? found : end;
+}
+
+/* Only forwards, so that no line is searched twice, however many messages it has. */
+static void count_lines(struct scanner *scanner, const char *place)
+{
+    for (; scanner->newline < place; scanner->line++) {
+        scanner->line_start = scanner->newline + 1;
+        scanner->newline = find_next(scanner, scanner->line_start, '\n');
+    }
+    if (scanner->carriage_return < place) {
+        const char *last = memrchr(scanner->line_start, '\r', place - scanner->line_start);
+        scanner->line_start = last ? last + 1 : scanner->line_start;
+        scanner->carriage_return = find_next(scanner, place, '\r');
     }
     scanner->counted = max_of(scanner->counted, place - scanner->window);
-    return scanner->line;
+}
+
+/* A carriage return ends a line too, as progress bars write no other. */
+static const char *find_line_start(const struct scanner *scanner, struct span before)
+{
+    if (scanner->line_start <= before.end)
+        return scanner->line_start > before.at ? scanner->line_start : before.at;
+    /* The message starts in a line that another has left already. */
+    while (before.end > before.at && before.end[-1] != '\n' && before.end[-1] != '\r')
+        before.end--;
+    return before.end;
 }
 
 static struct span text_ahead(const struct scanner *scanner, const char *at)
@@ -124,17 +165,13 @@ static struct span text_ahead(const struct scanner *scanner, const char *at)
     return (struct span){at, at + min_of(AHEAD_BYTES, scanner->window + scanner->filled - at)};
 }
 
-static bool try_entry(struct scanner *scanner, struct entry *entry, const char *at,
-                      struct sighting *seen)
+/* Fills in the rest for a pattern that has matched from its key's end at `at` to `end`. */
+static bool locate(struct scanner *scanner, const struct entry *entry, const char *at,
+                   const char *end, struct sighting *seen)
 {
     struct span ahead = text_ahead(scanner, at);
-    const char *end = match(entry->pattern + entry->length, ahead, &entry->tried, &seen->found);
-    if (!end)
-        return false;
     const char *earliest = at - min_of(BEHIND_BYTES, at - scanner->window);
-    const char *start = at;
-    for (int length = 0; length < entry->length && start > earliest;)
-        length += match_fold(*--start) != 0;
+    const char *start = match_back((struct span){earliest, at}, entry->length);
     if (entry->message->role == ROLE_STATUS)
         end = match_status((struct span){start, ahead.end}, &seen->found.status);
     if (!end)
@@ -145,34 +182,59 @@ static bool try_entry(struct scanner *scanner, struct entry *entry, const char *
     seen->text = (struct span){start, end};
     seen->after = (struct span){end, ahead.end};
     seen->lead_ins = &scanner->lead_ins;
-    seen->line = line_at(scanner, start);
+    count_lines(scanner, start);
+    seen->line = scanner->line;
+    seen->line_start = find_line_start(scanner, seen->before);
     return true;
 }
 
-static uint64_t read_following(const struct scanner *scanner, struct span text)
+static uint32_t read_following(const struct scanner *scanner, struct span text)
 {
-    uint64_t following = 0;
-    for (int shift = 0; shift < 64 && text.at < text.end; text.at++) {
-        following |= (uint64_t)match_fold(*text.at) << shift;
+    uint32_t following = 0;
+    for (int shift = 0; shift < 32 && text.at < text.end; text.at++) {
+        following |= (uint32_t)match_fold(*text.at) << shift;
         shift += scanner->shifts[(unsigned char)*text.at];
     }
     return following;
+}
+
+/* If an entry fails at a byte of its pattern, so do those that are the same up to there. */
+static struct entry *skip_alike(struct entry *entry, const struct entry *end, ptrdiff_t failed_at)
+{
+    for (entry++; entry < end && entry->shared > failed_at;)
+        entry += entry->run;
+    return entry;
 }
 
 /* Tries the messages whose key ends before `at`. Returns the end of one that is used up, or NULL.
  */
 static const char *try_messages(struct scanner *scanner, uint64_t key, const char *at)
 {
-    uint64_t following = read_following(scanner, text_ahead(scanner, at));
+    struct span ahead = text_ahead(scanner, at);
+    uint32_t following = 0;
     size_t bucket = bucket_of(key);
     const struct entry *end = scanner->entries + scanner->entry_count;
-    for (struct entry *entry = &scanner->entries[scanner->buckets[bucket] - 1];
-         entry < end && entry->bucket == bucket; entry++) {
+    struct entry *entry = &scanner->entries[scanner->buckets[bucket] - 1];
+    while (entry < end && entry->bucket == bucket) {
+        if (entry->key != (key & entry->mask) || !may_matter(scanner->log, entry->message)) {
+            entry++;
+            continue;
+        }
+        if (entry->following && !following)
+            following = read_following(scanner, ahead);
+        uint32_t differing = entry->following ^ (following & entry->following_mask);
+        if (differing) {
+            entry = skip_alike(entry, end, entry->length + __builtin_ctz(differing) / 8);
+            continue;
+        }
         struct sighting seen;
-        if (entry->following == (following & entry->following_mask) &&
-            entry->key == (key & entry->mask) && may_matter(scanner->log, entry->message) &&
-            try_entry(scanner, entry, at, &seen) && record_message(scanner->log, &seen))
+        const char *matched =
+            match(entry->pattern + entry->length, ahead, &entry->attempts, &seen.found);
+        if (matched && locate(scanner, entry, at, matched, &seen) &&
+            record_message(scanner->log, &seen))
             return seen.text.end;
+        entry =
+            matched ? entry + 1 : skip_alike(entry, end, entry->attempts.reached - entry->pattern);
     }
     return NULL;
 }
@@ -192,14 +254,24 @@ static const char *skip_plain(const struct scanner *scanner, uint64_t *key, cons
     return at;
 }
 
+/* The text has moved since the last time. */
+static void forget_places(struct scanner *scanner)
+{
+    scanner->lead_ins = (struct lead_ins){.searched = scanner->window};
+    scanner->newline = find_next(scanner, scanner->window + scanner->counted, '\n');
+    const char *last = memrchr(scanner->window, '\n', scanner->counted);
+    scanner->line_start = last ? last + 1 : scanner->window;
+    scanner->carriage_return = scanner->line_start;
+    for (size_t i = 0; i < scanner->entry_count; i++)
+        scanner->entries[i].attempts =
+            (struct attempts){scanner->window, scanner->entries[i].pattern};
+}
+
 static void scan_to(struct scanner *scanner, size_t limit)
 {
     const char *at = scanner->window + scanner->scanned;
     uint64_t key = scanner->key;
-    /* The text has moved since the last time. */
-    scanner->lead_ins = (struct lead_ins){.searched = scanner->window};
-    for (size_t i = 0; i < scanner->entry_count; i++)
-        scanner->entries[i].tried = scanner->window;
+    forget_places(scanner);
     while (at < scanner->window + limit) {
         at = skip_plain(scanner, &key, at, scanner->window + limit);
         if (at[-1] == '|') {
@@ -254,7 +326,7 @@ static void slide(struct scanner *scanner)
         return;
     scan_to(scanner, scanner->filled - AHEAD_BYTES);
     size_t dropped = scanner->scanned - BEHIND_BYTES;
-    line_at(scanner, scanner->window + dropped);
+    count_lines(scanner, scanner->window + dropped);
     memmove(scanner->window, scanner->window + dropped, scanner->filled - dropped);
     scanner->counted -= dropped;
     scanner->scanned -= dropped;

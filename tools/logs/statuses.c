@@ -92,11 +92,13 @@ static const struct {
     {"the GPU program failed to execute", "CUBLAS_STATUS_EXECUTION_FAILED"},
 };
 
-/* A status is looked for at every place of a gap, so all names and wordings form one tree of their
- * folded characters. Its first nodes are the roots, one for each initial. */
+/* All names and wordings form one tree of their folded characters. Its first nodes are the roots,
+ * one for each initial. */
 enum {
     ROOT_COUNT = 128,
     LONGEST_STATUS = 80,
+    OPENING_LENGTH = 8, /* no status is shorter */
+    OPENING_BITS = 13,
 };
 
 static struct node {
@@ -107,6 +109,13 @@ static struct node {
 } nodes[ROOT_COUNT + (COUNT_OF(rows) + COUNT_OF(wordings)) * LONGEST_STATUS];
 _Static_assert(COUNT_OF(nodes) <= UINT16_MAX, "nodes name each other in 16 bits");
 static size_t node_count;
+/* A gap is searched by a hash of each status's first characters, as the tree is too slow for it. */
+static bool openings[1 << OPENING_BITS];
+
+static size_t hash_of(uint64_t opening)
+{
+    return opening * UINT64_C(0x9e3779b97f4a7c15) >> (64 - OPENING_BITS);
+}
 
 static size_t child_of(size_t parent, char character)
 {
@@ -130,6 +139,16 @@ static size_t add_words(size_t node, const char *words)
     return node;
 }
 
+static void add_openings(size_t node, uint64_t opening, int length)
+{
+    if (length == OPENING_LENGTH) {
+        openings[hash_of(opening)] = true;
+        return;
+    }
+    for (size_t child = nodes[node].child; child; child = nodes[child].sibling)
+        add_openings(child, opening << 8 | nodes[child].character, length + 1);
+}
+
 static void plant_tree(void)
 {
     node_count = ROOT_COUNT;
@@ -140,6 +159,8 @@ static void plant_tree(void)
     }
     for (size_t i = 0; i < COUNT_OF(wordings); i++)
         nodes[add_words(0, wordings[i].words)].row = nodes[add_words(0, wordings[i].name)].row;
+    for (size_t root = 1; root < ROOT_COUNT; root++)
+        add_openings(root, root, 1);
 }
 
 static struct named_status status_of_row(const struct row *row)
@@ -165,6 +186,23 @@ const char *match_status(struct span text, struct named_status *status)
         }
     }
     return end;
+}
+
+const char *match_find_status(struct span text, const char *last)
+{
+    if (!node_count)
+        plant_tree();
+    uint64_t opening = 0;
+    int beyond = 0;
+    for (const char *at = text.at; at < text.end && beyond < OPENING_LENGTH - 1; at++) {
+        if (!match_fold(*at))
+            continue;
+        opening = opening << 8 | match_fold(*at);
+        beyond += at >= last;
+        if (openings[hash_of(opening)])
+            return match_back((struct span){text.at, at + 1}, OPENING_LENGTH);
+    }
+    return last;
 }
 
 bool match_code(int64_t code, struct named_status *status)

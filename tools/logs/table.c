@@ -109,8 +109,8 @@ static bool read_memory(struct log_table *table, struct span text)
     if (!pattern[0])
         match_compile("{held} / {total}$", pattern);
     struct captures found;
-    const char *tried = text.at;
-    if (!memchr(text.at, '/', text.end - text.at) || !match(pattern, text, &tried, &found) ||
+    struct attempts attempts = {text.at, pattern};
+    if (!memchr(text.at, '/', text.end - text.at) || !match(pattern, text, &attempts, &found) ||
         found.values[SLOT_TOTAL] < MIB || found.values[SLOT_HELD] > found.values[SLOT_TOTAL] ||
         !memmem(text.at, text.end - text.at, "MiB", strlen("MiB")))
         return false;
