@@ -15,8 +15,8 @@
 #define TIME_LIMIT_EARLY_S 120
 #define TIME_LIMIT_LATE_S 600
 
-struct suspect suspect_of(const struct cuwhy_tally *tally, uint64_t worked_ns, int64_t follows,
-                          enum cause cause, const struct failure_summary *summary)
+struct suspect suspect_of(const struct cuwhy_tally *tally, uint64_t worked_ns, uint64_t signs,
+                          int64_t follows, enum cause cause, const struct failure_summary *summary)
 {
     /* One that has come again after work begins a new cascade. */
     bool has_come_again = worked_ns > tally->standing_ns && worked_ns <= tally->last_ns;
@@ -27,7 +27,8 @@ struct suspect suspect_of(const struct cuwhy_tally *tally, uint64_t worked_ns, i
                             .cause = cause,
                             .is_handled = tally->count <= tally->handled + tally->recovered,
                             .was_outlived = worked_ns > tally->last_ns,
-                            .summary = summary};
+                            .summary = summary,
+                            .signs = signs};
 }
 
 static bool explains_better(const struct suspect *item, const struct suspect *best)
@@ -133,6 +134,36 @@ static const struct suspect *find_idle(const struct suspect *items, size_t count
     return last && !last->was_outlived ? last : NULL;
 }
 
+static const char *doubt_of_signs(uint64_t signs)
+{
+    if (signs & CUWHY_SIGN_OTHER_THREADS)
+        return "other threads did GPU work after that, so the end may have another reason";
+    if (signs & CUWHY_SIGN_PROCESSOR_TIME)
+        return "the program went on computing on the CPU, so the end may have another reason";
+    if (signs & CUWHY_SIGN_ABORT_ELSEWHERE)
+        return "the program aborted at another place, perhaps for another reason";
+    return NULL;
+}
+
+/* For a failure that nothing but its place in the order ties to the end. */
+static struct blame blame_idle(const struct suspect *idle, const struct suspect *items,
+                               size_t count, enum suspect_level suspicion)
+{
+    struct blame blame = blame_incident(idle, items, count, suspicion);
+    if (cause_has(idle->cause, TRAIT_PERMANENT))
+        return blame;
+    /* A program that went on may have met the same cause again, and given up then. */
+    const struct suspect *last = idle;
+    for (const struct suspect *at = items; at < items + count; at++) {
+        if (!at->is_handled && !at->was_outlived && at->last_ns > last->last_ns &&
+            (at->cause == idle->cause || at->follows == idle->id))
+            last = at;
+    }
+    blame.is_by_order = true;
+    blame.doubt = doubt_of_signs(last->signs);
+    return blame;
+}
+
 static const struct suspect *find_poison(const struct suspect *items, size_t count)
 {
     for (const struct suspect *at = items; at < items + count; at++) {
@@ -146,7 +177,7 @@ static struct blame blame_end(enum trigger trigger, enum suspect_level suspicion
                               const struct suspect *idle)
 {
     bool is_telling = idle && !idle->summary->is_probe;
-    return (struct blame){BLAME_END, trigger, is_telling ? idle->id : 0, suspicion, false};
+    return (struct blame){BLAME_END, trigger, is_telling ? idle->id : 0, .suspicion = suspicion};
 }
 
 static enum suspect_level suspicion_of_words(unsigned words)
@@ -187,19 +218,14 @@ bool crash_is_watchdogs(const struct signal_evidence *signal)
             exception_words(&signal->thrown) & WORDS_PEER);
 }
 
-/* The failure that a crash came from, if any. */
-static const struct suspect *source_of_crash(const struct signal_evidence *signal,
-                                             const struct suspect *items, size_t count)
+/* The failure that an uncaught C++ exception came from, if any. */
+static const struct suspect *source_of_thrown(const struct signal_evidence *signal,
+                                              const struct suspect *items, size_t count)
 {
-    const struct suspect *idle = find_idle(items, count);
-    if (signal->thrown.type[0]) {
-        struct exception_chain chain = exception_read_chain(&signal->thrown, 1);
-        const struct suspect *source = best_of(items, count, &chain);
-        if (source)
-            return source;
-    }
-    /* An abort is how a program gives up. Any other crash after a probe is the CPU's matter. */
-    return idle && idle->summary->is_probe && signal->number != SIGABRT ? NULL : idle;
+    if (!signal || !signal->thrown.type[0])
+        return NULL;
+    struct exception_chain chain = exception_read_chain(&signal->thrown, 1);
+    return best_of(items, count, &chain);
 }
 
 /* Ctrl-C or a time limit is not a failure's doing, unless nothing could work after that. A kill may
@@ -209,10 +235,10 @@ static struct blame blame_stop(const struct process_end *end, int64_t signal,
 {
     const struct suspect *idle = find_idle(items, count);
     const struct suspect *source = find_poison(items, count);
-    if (!source && signal == SIGKILL && idle && !idle->summary->is_probe)
-        source = idle;
     if (source)
         return blame_incident(source, items, count, SUSPECT_IDLE);
+    if (signal == SIGKILL && idle && !idle->summary->is_probe)
+        return blame_idle(idle, items, count, SUSPECT_IDLE);
     if (signal == SIGKILL)
         return blame_end(TRIGGER_KILL, SUSPECT_BARE, NULL);
     return blame_end(KNOWN(end->end.signal) ? TRIGGER_SIGNAL : TRIGGER_EXIT, SUSPECT_STOPPED, idle);
@@ -225,10 +251,14 @@ static struct blame blame_without_exception(const struct process_end *end,
     if (KNOWN(stop))
         return blame_stop(end, stop, items, count);
     bool has_died = KNOWN(end->end.signal) || KNOWN(end->end.status);
-    const struct suspect *source =
-        end->signal ? source_of_crash(end->signal, items, count) : find_idle(items, count);
+    enum suspect_level suspicion = has_died ? SUSPECT_OWN : SUSPECT_IDLE;
+    const struct suspect *source = source_of_thrown(end->signal, items, count);
     if (source)
-        return blame_incident(source, items, count, has_died ? SUSPECT_OWN : SUSPECT_IDLE);
+        return blame_incident(source, items, count, suspicion);
+    const struct suspect *idle = find_idle(items, count);
+    /* An abort is how a program gives up. Any other crash after a probe is the CPU's matter. */
+    if (idle && !(idle->summary->is_probe && end->signal && end->signal->number != SIGABRT))
+        return blame_idle(idle, items, count, suspicion);
     if (KNOWN(end->end.signal))
         return blame_end(TRIGGER_SIGNAL, suspicion_of_crash(end), NULL);
     return has_died ? blame_end(TRIGGER_EXIT, SUSPECT_BARE, NULL)

@@ -19,10 +19,11 @@ struct suspect {
     bool is_handled;
     bool was_outlived; /* the program has done GPU work since */
     const struct failure_summary *summary;
+    uint64_t signs; /* of enum cuwhy_sign */
 };
 
-struct suspect suspect_of(const struct cuwhy_tally *tally, uint64_t worked_ns, int64_t follows,
-                          enum cause cause, const struct failure_summary *summary);
+struct suspect suspect_of(const struct cuwhy_tally *tally, uint64_t worked_ns, uint64_t signs,
+                          int64_t follows, enum cause cause, const struct failure_summary *summary);
 
 /* Error paths take seconds, to log and to clean up. A longer pause is worth a remark, and decides
  * no blame. */
@@ -67,6 +68,8 @@ struct blame {
     int64_t incident;
     enum suspect_level suspicion;
     bool is_oom_kill;
+    bool is_by_order;  /* the incident is blamed only as its thread did no more GPU work */
+    const char *doubt; /* why that is no more than likely, or NULL */
 };
 
 struct blame blame_process(const struct process_end *end, const struct suspect *items,

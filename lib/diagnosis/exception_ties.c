@@ -170,6 +170,20 @@ struct failure_summary failure_summarize(const struct evidence *evidence)
     return summary;
 }
 
+static int64_t count_lines_below(const struct failure_summary *failure, const struct site *site)
+{
+    struct line_key line = key_of(site);
+    return line.function && line.function == failure->line.function
+               ? line.number - failure->line.number
+               : UNKNOWN;
+}
+
+bool failure_is_checked_at(const struct failure_summary *failure, const struct site *site)
+{
+    int64_t lines_below = count_lines_below(failure, site);
+    return lines_below >= 0 && lines_below <= CHECK_LINES;
+}
+
 struct exception_chain exception_read_chain(const struct exception *links, int64_t count)
 {
     struct exception_chain chain = {links, min_of(count, CHAIN_LIMIT), {0}};
@@ -184,10 +198,7 @@ static bool link_came_from(const struct exception *link, unsigned words,
 {
     if (words & (WORDS_MISTAKE | WORDS_INTERRUPT))
         return false;
-    struct line_key line = key_of(&link->site);
-    int64_t lines_below = line.function && line.function == failure->line.function
-                              ? line.number - failure->line.number
-                              : UNKNOWN;
+    int64_t lines_below = count_lines_below(failure, &link->site);
     bool tells_of_memory = words & WORDS_MEMORY && failure->is_out_of_memory;
     /* A handler that tidies up on the GPU before it raises again looks like one that recovers. */
     if (is_handled)

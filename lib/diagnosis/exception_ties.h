@@ -36,7 +36,14 @@ struct failure_summary {
     bool is_collective;
 };
 
+static inline bool failure_found_no_gpu(const struct failure_summary *failure)
+{
+    return failure->is_start || failure->is_probe;
+}
+
 struct failure_summary failure_summarize(const struct evidence *evidence);
+/* Whether this Python line is the failure's own, or near enough to be its check. */
+bool failure_is_checked_at(const struct failure_summary *failure, const struct site *site);
 
 enum {
     CHAIN_LIMIT = sizeof(((struct exception_evidence *)0)->chain) / sizeof(struct exception)

@@ -257,7 +257,8 @@ void announce_exit(const struct process_end *end, bool runner_will_repeat)
             TEXT_APPEND(line, " %" PRIu64 " times", root->tally.count);
         if (age_ns > CASCADE_GAP_NS)
             TEXT_APPEND(line, ", %s before the end", DURATION(age_ns));
-        TEXT_APPEND(line, ": %s [%s]", root->summary, cause_id(root->cause));
+        TEXT_APPEND(line, ": %s%s [%s]", blame.doubt && !root->is_likely ? "most likely, " : "",
+                    root->summary, cause_id(root->cause));
     }
     lock_release();
     /* After a signal, `cuwhy run` can't tell whether this got so far, and prints it too. */

@@ -4,6 +4,7 @@
 #include "base/sys.h"
 #include "base/text.h"
 #include "core/lock.h"
+#include "incident/work.h"
 #include "stacks/stacks.h"
 #include "system/secrets.h"
 #include "system/storage.h"
@@ -197,12 +198,20 @@ static void tell_storage(const struct crash *crash)
     write_evidence();
 }
 
+static void tell_place_of_abort(const struct crash *crash)
+{
+    if (crash->number == SIGABRT && !crash->is_elsewhere)
+        work_note_abort(&stack, &evidence.site);
+}
+
 static void tell_user(const struct crash *crash)
 {
     (void)crash;
     ending_tell_signal(&evidence);
 }
 
-crash_step *const crash_steps[] = {tell_signal,       tell_collectives, walk,
-                                   walk_python_alone, tell_stack,       tell_cxx_exception,
-                                   tell_storage,      tell_user,        NULL};
+crash_step *const crash_steps[] = {tell_signal,  tell_collectives,
+                                   walk,         walk_python_alone,
+                                   tell_stack,   tell_cxx_exception,
+                                   tell_storage, tell_place_of_abort,
+                                   tell_user,    NULL};

@@ -100,6 +100,48 @@ def test_a_failure_that_is_tied_to_the_end_is_blamed(sim, steps, variables, caus
     assert run.err.count("\n  fix ") == 1
 
 
+def assert_doubt(run, cause, doubt):
+    verdict = assert_ending(run, cause, "call")
+    assert verdict["certain"] == ("most likely" not in last_line(run)) == (doubt is None)
+    assert doubt is None or doubt in verdict["detail"][-1]
+
+
+@pytest.mark.parametrize(
+    ("steps", "runner", "doubt"),
+    [
+        ("shrug work_in_thread abort", False, "other threads"),
+        ("shrug work_in_thread exit", True, "other threads"),
+        ("shrug start_in_thread exit", False, "other threads"),
+        ("work_in_thread shrug tidy_up exit", False, None),
+        ("shrug work_in_thread shrug exit", False, None),
+        ("shrug work_in_thread outgrow", False, None),
+    ],
+)
+def test_a_refusal_is_only_likely_if_other_threads_worked_on(sim, steps, runner, doubt):
+    run = sim.run(SCRIPT, "start", *steps.split(), runner=runner)
+    assert_doubt(run, "request-too-large", doubt)
+
+
+@pytest.mark.parametrize(
+    ("steps", "doubt"),
+    [
+        ("probe compute exit", "on the CPU"),
+        ("probe abort", "another place"),
+        ("probe sleep exit", None),
+        ("probe_or_abort", None),
+    ],
+)
+def test_a_probe_is_only_likely_if_the_program_went_on(sim, steps, doubt):
+    assert_doubt(sim.run(SCRIPT, *steps.split(), **NO_GPU), "no-device", doubt)
+
+
+@pytest.mark.parametrize(
+    ("how", "doubt"), [("here", None), ("in_check", None), ("later", "another place")]
+)
+def test_a_native_abort_is_judged_by_its_place(sim, how, doubt):
+    assert_doubt(sim.run("probe_aborts", how, **NO_GPU), "no-device", doubt)
+
+
 def test_a_handle_that_was_never_made_is_blamed_when_it_is_missed(sim):
     run = sim.run(SCRIPT, "start", "convolve_without_handle", CUSIM_FAIL="cudnnCreate=4000")
     assert run.report["verdict"]["call"] == "cudnnCreate"
@@ -202,11 +244,11 @@ def test_the_error_of_an_indented_traceback_is_read(sim):
     assert_ending(run, "toolkit-missing", "exception")
 
 
-def with_stderr_in_file(sim, script, earlier=""):
+def with_stderr_in_file(sim, script, earlier="", **variables):
     log = sim.folder / "log"
     log.write_text(earlier)
     folder = sim.new_folder()
-    env = sim.environment(None, {"STEPS": shlex.join(sim.command([SCRIPT]))})
+    env = sim.environment(None, {"STEPS": shlex.join(sim.command([SCRIPT])), **variables})
     with log.open("a") as stream:
         command = [CUWHY, "run", "--dir", folder, "--", "sh", "-c", script]
         done = subprocess.run(command, env=env, stderr=stream, timeout=TIMEOUT_S, check=False)
@@ -240,6 +282,34 @@ TIMED_OUT = "echo 'Watchdog caught collective operation timeout: WorkNCCL(SeqNum
 def test_last_words_outweigh_a_bare_status(sim, script, cause):
     run = with_stderr_in_file(sim, f"$STEPS start; {script}")
     assert not assert_ending(run, cause, "exit")["certain"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "words", "doubt"),
+    [
+        ("probe say", "No GPU, using the CPU\nerror: row 7 has no label", "something else"),
+        ("probe say", NO_LIBRARY, "something else"),
+        ("probe say", "error: this needs a GPU\nError: exiting", None),
+        ("say probe", "error: row 7 has no label", None),
+    ],
+)
+def test_last_words_of_something_else_leave_a_probe_likely(sim, steps, words, doubt):
+    run = with_stderr_in_file(sim, f"exec $STEPS {steps} exit", WORDS=words, **NO_GPU)
+    assert_doubt(run, "no-device", doubt)
+    assert (words.encode() in run.trace.read_bytes()) == bool(doubt)
+
+
+@pytest.mark.parametrize("first", ["true", "$STEPS start"], ids=["before CUDA", "after"])
+@pytest.mark.parametrize("after", ["root@5e1c09a7b3d2:/workspace# ", "Error: exiting\nbye"])
+def test_a_message_need_not_be_the_last_line(sim, first, after):
+    run = with_stderr_in_file(sim, f"{first}; {NO_NVML}; echo '{after}' >&2; exit 1")
+    assert not assert_ending(run, "container-runtime", "exit")["certain"]
+
+
+def test_a_message_that_work_followed_is_not_blamed(sim):
+    steps = "for i in 1 2 3 4 5 6; do echo step $i loss 0.3 >&2; done"
+    run = with_stderr_in_file(sim, f"$STEPS start; {NO_NVML}; {steps}; exit 1")
+    assert_ending(run, "program-error", "exit")
 
 
 def test_what_the_file_had_before_the_run_is_not_read(sim):

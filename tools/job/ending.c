@@ -1,6 +1,7 @@
 #include "job/ending.h"
 
 #include "diagnosis/statements.h"
+#include "job/last_words.h"
 #include "logs/judge.h"
 #include "model/death.h"
 #include "util/common.h"
@@ -93,8 +94,12 @@ static enum log_certainty judge_stderr(const char *text, struct verdict *read)
 {
     enum log_certainty certainty =
         text && *text ? log_judge(text, strlen(text), "its stderr", read) : LOG_NOTHING;
-    /* A program could go on from it, but this one said no more. */
-    return certainty == LOG_SURVIVED && is_in_last_line(text, read->cause) ? LOG_ECHO : certainty;
+    if (certainty != LOG_SURVIVED && certainty != LOG_SURVIVABLE)
+        return certainty;
+    /* A program could go on from it, but this one told of no work and no other trouble. */
+    bool is_last = is_in_last_line(text, read->cause) ||
+                   (certainty == LOG_SURVIVABLE && !last_words_differ(text, read->cause));
+    return is_last ? LOG_ECHO : certainty;
 }
 
 bool stderr_judge(const char *text, struct verdict *verdict)
@@ -104,13 +109,20 @@ bool stderr_judge(const char *text, struct verdict *verdict)
     return has_cause;
 }
 
-static const char *stderr_of(const struct run *run)
+const char *run_stderr(const struct run *run)
 {
     for (size_t i = 0; i < run->process_count; i++) {
         if (run->processes[i].stderr_end)
             return run->processes[i].stderr_end;
     }
     return NULL;
+}
+
+bool run_is_doubted_by(const struct run *run, const char *text)
+{
+    const struct incident *incident = run->verdict.incident;
+    return text && incident && run->verdict.blame.is_by_order &&
+           failure_found_no_gpu(&incident->failure) && last_words_differ(text, incident->cause);
 }
 
 /* stderr also has the messages of the failures that the traces show the run to have survived. */
@@ -182,7 +194,7 @@ void run_read_last_words(const struct run *run, struct verdict *verdict)
     /* An exception is the program's last word, so older ones need more to outweigh it. */
     if (end->exception && verdict->cause == CAUSE_PROGRAM_ERROR)
         needed = LOG_LIKELY;
-    enum log_certainty of_stderr = judge_stderr(stderr_of(run), &read);
+    enum log_certainty of_stderr = judge_stderr(run_stderr(run), &read);
     if (of_stderr >= needed && of_stderr > certainty && adds_a_cause(&read, verdict) &&
         !may_tell_of_survived(run, read.cause))
         adopt(verdict, &read, run->verdict.process);

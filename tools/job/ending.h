@@ -11,5 +11,9 @@ struct finding *run_judge_end(const struct run *run);
 void run_read_last_words(const struct run *run, struct verdict *verdict);
 /* The same from stderr alone, for a command that left no trace. False if it shows no cause. */
 bool stderr_judge(const char *text, struct verdict *verdict);
+/* The end of its stderr, as its traces have it, or NULL. */
+const char *run_stderr(const struct run *run);
+/* Whether the run is blamed on finding no GPU, while this end of stderr tells of something else. */
+bool run_is_doubted_by(const struct run *run, const char *text);
 
 #endif

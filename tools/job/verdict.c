@@ -57,11 +57,12 @@ static const struct member *find_victim(const struct member *members, size_t cou
 
 static struct run_verdict blame_root_of(const struct process *process)
 {
-    return (struct run_verdict){process, process->root, process->root->cause,
-                                .blame = {BLAME_INCIDENT,
-                                          .incident = (int64_t)process->root->tally.id,
-                                          .suspicion = process->blame.suspicion},
-                                .end = process_end_of(process, UNKNOWN)};
+    return (struct run_verdict){
+        process, process->root, process->root->cause,
+        .blame = {BLAME_INCIDENT, .incident = (int64_t)process->root->tally.id,
+                  .suspicion = process->blame.suspicion, .is_by_order = process->blame.is_by_order,
+                  .doubt = process->blame.doubt},
+        .end = process_end_of(process, UNKNOWN)};
 }
 
 /* To say that no CUDA failure ended it, a trace must be able to show one. */
@@ -226,9 +227,12 @@ const struct finding *run_finding(const struct run *run)
                                   : run_judge_end(run));
     if (!verdict->standstill.process)
         run_read_last_words(run, &finding.verdict);
-    if (verdict->doubt) {
+    const char *doubt = verdict->doubt ? verdict->doubt : verdict->blame.doubt;
+    if (!doubt && run_is_doubted_by(run, run_stderr(run)))
+        doubt = "the last words of its stderr tell of something else";
+    if (doubt) {
         finding.verdict.likely = true;
-        DETAIL(&finding.verdict, "%s", verdict->doubt);
+        DETAIL(&finding.verdict, "%s", doubt);
     }
     return &finding;
 }

@@ -7,6 +7,8 @@ import os
 import resource
 import signal
 import sys
+import threading
+import time
 
 cudart = ctypes.CDLL("libcudart.so.13")
 cuda = ctypes.CDLL("libcuda.so.1")
@@ -65,6 +67,35 @@ def insist():
 def work():
     for _ in range(20000):
         assert cuda.cuMemsetD8_v2(block, 0, ctypes.c_size_t(1)) == 0
+
+
+def in_thread(step):
+    thread = threading.Thread(target=step)
+    thread.start()
+    thread.join()
+
+
+def work_in_thread():
+    in_thread(lambda: (cudart.cudaFree(None), work()))  # the first binds the context
+
+
+def start_in_thread():
+    in_thread(start)
+
+
+def compute():
+    until = time.process_time() + 1.1
+    while time.process_time() < until:
+        pass
+
+
+def probe_or_abort():
+    if cudart.cudaGetDeviceCount(ctypes.byref(ctypes.c_int())):
+        os.abort()
+
+
+def say():
+    print(os.environ["WORDS"], file=sys.stderr)
 
 
 def tidy_up():
@@ -146,6 +177,7 @@ def outgrow_in_pool():
 
 OTHERS = {
     "abort": os.abort,
+    "sleep": lambda: time.sleep(1.1),
     "exit": lambda: sys.exit(3),
     "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
     "term": lambda: os.kill(os.getpid(), signal.SIGTERM),

@@ -42,7 +42,7 @@ static char *mask(char *raw, size_t bytes)
     return text;
 }
 
-char *stderr_end_read(void)
+static char *read_masked(void)
 {
     int64_t size = size_of_stderr();
     /* The descriptor itself is open only for writing. */
@@ -57,8 +57,21 @@ char *stderr_end_read(void)
     char *whole = from > start_offset ? raw + strcspn(raw, "\r\n") : raw;
     char *text = mask(whole, raw + bytes - whole);
     free(raw);
+    return text;
+}
+
+static bool is_needed(const char *text, const struct run *run)
+{
     static struct verdict verdict;
-    if (stderr_judge(text, &verdict))
+    if (run && run->verdict.incident && run->verdict.cause != CAUSE_UNDETERMINED)
+        return run_is_doubted_by(run, text);
+    return stderr_judge(text, &verdict);
+}
+
+char *stderr_end_read(const struct run *run)
+{
+    char *text = read_masked();
+    if (text && is_needed(text, run))
         return text;
     free(text);
     return NULL;

@@ -5,10 +5,13 @@
 
 #include <stdio.h>
 
+struct run;
+
 /* Before the command begins: what the file has by then is not its. */
 void stderr_end_prepare(void);
-/* With secrets masked. NULL unless it points to a cause. Free the result. */
-char *stderr_end_read(void);
+/* With secrets masked. NULL unless it bears on the verdict of the run, which may be NULL. Free the
+ * result. */
+char *stderr_end_read(const struct run *run);
 void stderr_end_put_record(FILE *stream, const char *text);
 
 #endif
