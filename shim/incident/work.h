@@ -17,8 +17,8 @@ struct work_baseline {
 
 /* Whether a success of this call is GPU work. */
 bool work_is_call(const struct call_row *row);
-/* This thread has just had a failure, in the code of this owner. */
-void work_await(uint32_t incident, enum cuwhy_owner owner, const struct stack *stack);
+/* This thread has just had the failure with this ID, in the code of this owner. */
+void work_await(uint32_t id, enum cuwhy_owner owner, const struct stack *stack);
 /* This thread has made a call with success. */
 void work_note_call(const struct call_row *row);
 /* Records the signs that the program went on all the same. The caller holds the lock. */
