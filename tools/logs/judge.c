@@ -14,6 +14,11 @@ enum {
     RIVALS_NAMED = 3
 };
 
+static bool is_last_news(const struct figures *figures)
+{
+    return !figures->went_on && figures->log->progress_line <= figures->failure->last_line;
+}
+
 static enum log_certainty certainty_of(const struct candidates *candidates)
 {
     const struct candidate *lead = candidates->list;
@@ -28,7 +33,8 @@ static enum log_certainty certainty_of(const struct candidates *candidates)
     if (candidates_band(candidates) == BAND_SURVIVED
             ? figures->failure->weight != WEIGHT_MENTION
             : figures->went_on && lead->cause != CAUSE_OOM_KILLED)
-        return LOG_SURVIVED;
+        return is_last_news(figures) && lead->score >= SCORE_FAVOURED ? LOG_SURVIVABLE
+                                                                      : LOG_SURVIVED;
     if (lead->score >= SCORE_SHOWN)
         return LOG_SHOWN;
     return lead->score >= SCORE_LIKELY ? LOG_LIKELY : LOG_POSSIBLE;

@@ -7,10 +7,11 @@
 
 /* How much the text tells, the least first. */
 enum log_certainty {
-    LOG_NOTHING,  /* it points to no cause */
-    LOG_SURVIVED, /* a warning, or a failure that a program can go on from */
-    LOG_ECHO,     /* what ranks print after another has failed, such as a collective's timeout */
-    LOG_POSSIBLE, /* it fits, but so do other causes */
+    LOG_NOTHING,    /* it points to no cause */
+    LOG_SURVIVED,   /* a warning, or a failure that a program can go on from */
+    LOG_SURVIVABLE, /* the same, with a cause that stands out, and no work seen after it */
+    LOG_ECHO,       /* what ranks print after another has failed, such as a collective's timeout */
+    LOG_POSSIBLE,   /* it fits, but so do other causes */
     LOG_LIKELY,
     LOG_SHOWN,
 };

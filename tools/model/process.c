@@ -91,8 +91,8 @@ static struct suspect *list_suspects(const struct process *process, size_t *coun
     for (const struct incident *at = process->incidents;
          at < process->incidents + process->incident_count; at++) {
         if (at->tally.count > at->tally.recovered)
-            list[(*count)++] =
-                suspect_of(&at->tally, at->worked_ns, at->follows, at->cause, &at->failure);
+            list[(*count)++] = suspect_of(&at->tally, at->worked_ns, at->signs, at->follows,
+                                          at->cause, &at->failure);
     }
     return list;
 }

@@ -37,7 +37,8 @@ struct packed_series {
 
 struct incident {
     struct cuwhy_tally tally;
-    uint64_t worked_ns; /* as in struct cuwhy_long_tally */
+    uint64_t worked_ns; /* these two, as in struct cuwhy_long_tally */
+    uint64_t signs;
     struct failure_summary failure;
     uint8_t *encoded; /* its latest evidence */
     size_t encoded_bytes;

@@ -196,8 +196,10 @@ static void read_tally(struct replay *replay, const struct cuwhy_record *record)
     if (!incident)
         return;
     incident->tally = *tally;
-    if (payload_bytes(record) >= sizeof(struct cuwhy_long_tally))
-        incident->worked_ns = ((const struct cuwhy_long_tally *)tally)->worked_ns;
+    struct cuwhy_long_tally whole = {0};
+    memcpy(&whole, tally, min_of((int64_t)payload_bytes(record), sizeof(whole)));
+    incident->worked_ns = whole.worked_ns;
+    incident->signs = whole.signs;
     note_time(process, tally->last_ns);
 }
 
