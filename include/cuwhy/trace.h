@@ -133,6 +133,14 @@ struct cuwhy_tally {
 struct cuwhy_long_tally {
     struct cuwhy_tally tally;
     uint64_t worked_ns; /* when the failing thread last did GPU work after it, or 0 */
+    uint64_t signs;     /* of enum cuwhy_sign; earlier writers end before this */
+};
+
+/* What suggests that the program went on after a failure, where its thread did no more GPU work. */
+enum cuwhy_sign {
+    CUWHY_SIGN_OTHER_THREADS = 1,   /* they did GPU work */
+    CUWHY_SIGN_PROCESSOR_TIME = 2,  /* CUDA did not start, and much of that was used since */
+    CUWHY_SIGN_ABORT_ELSEWHERE = 4, /* CUDA did not start, and it aborted at another place */
 };
 
 /* A frame is a module's ID above the return address's offset from that module's load bias. */

@@ -59,7 +59,7 @@ uint32_t failure_report(struct failure *failure)
         sys_wait_while(&incident->gathering, 1, sys_now_ns() + FIRST_EVIDENCE_DEADLINE_NS);
     if (is_printed && failure->volume == VOLUME_WHOLE && is_power_of_ten(tally.count))
         announce_repeats(failure->name, cause, tally.count);
-    work_await(failure->owner);
+    work_await(tally.id, failure->owner, &failure->stack);
     return tally.id;
 }
 

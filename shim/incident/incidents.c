@@ -28,7 +28,7 @@ static uint64_t unhandled_count(const struct cuwhy_tally *tally)
 
 static void write_tally(const struct incident *incident)
 {
-    struct cuwhy_long_tally record = {incident->tally, incident->worked_ns};
+    struct cuwhy_long_tally record = {incident->tally, incident->worked_ns, incident->signs};
     trace_write(CUWHY_RECORD_TALLY, &record, sizeof(record));
 }
 
@@ -74,6 +74,7 @@ struct incident *incidents_count(uint64_t kind, uint64_t key, const char *name)
     tally->count++;
     tally->last_ns = now_ns;
     incidents[slot].worked_ns = min_of((int64_t)incidents[slot].worked_ns, now_ns);
+    incidents[slot].signs = incidents[slot].baseline.is_taken = 0;
     incidents[slot].thread = thread_serial();
     failure_count++;
     write_tally(&incidents[slot]);
@@ -153,6 +154,21 @@ void incidents_note_work(void)
     }
 }
 
+void incidents_note_signs(uint64_t (*find)(const struct incident *incident, const void *context),
+                          const void *context)
+{
+    for (struct incident *at = incidents; at < incidents + used_slots(); at++) {
+        if (!at->baseline.is_taken || at->worked_ns > at->tally.last_ns ||
+            !unhandled_count(&at->tally))
+            continue;
+        uint64_t signs = at->signs | find(at, context);
+        if (signs != at->signs) {
+            at->signs = signs;
+            write_tally(at);
+        }
+    }
+}
+
 void incidents_note_recovered(struct incident *incident)
 {
     incident->tally.recovered++;
@@ -194,8 +210,8 @@ static size_t list_suspects(const struct incident *except)
     size_t count = 0;
     for (const struct incident *at = incidents; at < incidents + used_slots(); at++) {
         if (at != except && at->serial && at->tally.count > at->tally.recovered)
-            suspects[count++] =
-                suspect_of(&at->tally, at->worked_ns, at->follows, at->cause, &at->failure);
+            suspects[count++] = suspect_of(&at->tally, at->worked_ns, at->signs, at->follows,
+                                           at->cause, &at->failure);
     }
     return count;
 }

@@ -5,15 +5,18 @@
 
 #include "cuwhy/trace.h"
 #include "diagnosis/blame.h"
+#include "incident/work.h"
 
 #include <stdatomic.h>
 
 struct incident {
     uint64_t kind; /* the call, its status and its site */
     struct cuwhy_tally tally;
-    uint64_t worked_ns; /* as in struct cuwhy_long_tally */
-    uint64_t thread;    /* that failed last */
-    const char *name;   /* a constant: of the call, or of whatever else failed */
+    uint64_t worked_ns; /* these two, as in struct cuwhy_long_tally */
+    uint64_t signs;
+    struct work_baseline baseline;
+    uint64_t thread;  /* that failed last */
+    const char *name; /* a constant: of the call, or of whatever else failed */
     enum purpose purpose;
     enum trigger trigger;
     atomic_int gathering;   /* while its first evidence is on the way */
@@ -51,6 +54,9 @@ bool incidents_keep_pending(uint64_t thread, uint64_t request, uint32_t id, uint
 void incidents_resolve_pending(uint64_t thread, uint64_t request);
 /* This thread has done GPU work since its failures. */
 void incidents_note_work(void);
+/* Adds the signs that `find` gives to each failure that still stands. */
+void incidents_note_signs(uint64_t (*find)(const struct incident *incident, const void *context),
+                          const void *context);
 void incidents_note_recovered(struct incident *incident);
 void incidents_store(struct incident *incident, const struct evidence *evidence,
                      const struct verdict *verdict);

@@ -2,6 +2,7 @@
 
 #include "base/sys.h"
 #include "base/text.h"
+#include "core/thread.h"
 #include "stacks/stacks.h"
 #include "trace/loss.h"
 #include "trace/writer.h"
@@ -109,8 +110,17 @@ static int64_t time_of(const struct cuwhy_block *block)
     return last_ns = is_small ? max_of(last_ns, trace_coarse_ns()) : trace_now_ns();
 }
 
+static uint64_t untroubled_count;
+
+uint64_t ledger_untroubled_count(void)
+{
+    return untroubled_count;
+}
+
 void ledger_add(struct cuwhy_block block)
 {
+    untroubled_count +=
+        block.kind <= CUWHY_BLOCK_MANAGED && !(this_thread.attention & ATTENTION_WORK);
     ledger_remove(block.kind, block.key, NULL);
     block.time_ns = time_of(&block);
     if (blocks_insert(&blocks, &block))

@@ -26,6 +26,8 @@ const struct accounts *ledger_accounts(void);
 /* An empty account for a device that is unknown. */
 const struct account *ledger_account(int64_t device);
 int64_t ledger_spilled_bytes(void);
+/* How many allocations on a GPU were made by threads that had no failure to get over. */
+uint64_t ledger_untroubled_count(void);
 /* Fills in the time and the ledger's figures, and begins the stretch up to the next sample. */
 void ledger_sample(int device, struct sample_record *sample);
 /* What the card held beyond the ledger at its last sample: contexts, and other processes. Or 0. */

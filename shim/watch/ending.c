@@ -7,6 +7,7 @@
 #include "diagnosis/blame.h"
 #include "incident/announce.h"
 #include "incident/incidents.h"
+#include "incident/work.h"
 #include "system/gather.h"
 #include "trace/writer.h"
 #include "track/software.h"
@@ -53,6 +54,7 @@ static void tell_of_failure(int64_t status, const struct signal_evidence *signal
     static struct host_evidence host;
     bool runner_will_repeat = runner_is_parent() && log_is_stderr();
     lock_acquire();
+    work_note_signs();
     record_host(&host);
     struct process_end end = {
         {.signal = signal ? signal->number : UNKNOWN,

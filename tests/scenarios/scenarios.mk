@@ -8,7 +8,7 @@ SCENARIO_STATIC := address_space back_off churn conv_fails conv_healthy creates 
     every_allocation fork_after_init graph_capture holder host_memory local_memory own_pool \
     request_too_large storm
 SCENARIO_STATIC += delicate host_hog huge_tensor idle leak orphan pin_many pool_walk siblings workspace wrong_arch
-SCENARIO_STATIC += late_fault
+SCENARIO_STATIC += late_fault probe_aborts
 SCENARIO_HOSTS := pycaffe_like pytorch_like tensorflow_like
 SCENARIO_PROGRAMS := $(SCENARIO_STATIC) $(SCENARIO_HOSTS) caffe_like workload_too_large
 

@@ -76,7 +76,8 @@ static const struct failure_summary plain_failure;
 static struct suspect suspect(int64_t id, int64_t follows, enum cause cause, bool was_outlived)
 {
     int64_t at_ns = id * 3600 * SECOND_NS;
-    return (struct suspect){id, follows, at_ns, at_ns, cause, false, was_outlived, &plain_failure};
+    return (struct suspect){id,    follows,      at_ns,          at_ns, cause,
+                            false, was_outlived, &plain_failure, 0};
 }
 
 TEST(the_root_is_among_the_failures_that_no_work_followed_however_far_apart)

@@ -47,7 +47,7 @@ TEST(the_line_of_a_kill_is_quoted)
 TEST(echoes_and_warnings_are_told_from_causes)
 {
     assert_int_equal(judge("Watchdog caught collective operation timeout"), LOG_ECHO);
-    assert_int_equal(judge("no CUDA-capable device is detected\n"), LOG_SURVIVED);
+    assert_int_equal(judge("no CUDA-capable device is detected\n"), LOG_SURVIVABLE);
     assert_int_equal(judge("RuntimeError: no CUDA-capable device is detected\n"), LOG_LIKELY);
     assert_int_equal(judge(""), LOG_NOTHING);
     assert_int_equal(verdict.statement_count, 0);

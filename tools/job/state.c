@@ -72,7 +72,7 @@ int64_t process_failed_at_ns(const struct process *process)
     if (process->blame.kind == BLAME_INCIDENT) {
         const struct incident *root = process->root;
         return started_ns +
-               suspect_of(&root->tally, root->worked_ns, 0, root->cause, NULL).since_ns;
+               suspect_of(&root->tally, root->worked_ns, 0, 0, root->cause, NULL).since_ns;
     }
     if (process->exception && KNOWN(process->exception->time_ns))
         return started_ns + process->exception->time_ns;

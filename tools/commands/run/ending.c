@@ -275,9 +275,8 @@ static void finish_traces(const struct ending *ending, const struct run *run)
     /* The traces that exist must tell of the one that does not. */
     bool adds_loss = run && untraced_was_noticed() && !run_may_lack_failures(run);
     bool waits_for_others = are_unwanted && success_marks_are_kept();
-    /* The user's output goes into one trace, and only where the traces need it. */
-    bool is_explained = run && run->verdict.incident && run->verdict.cause != CAUSE_UNDETERMINED;
-    const char *stderr_end = is_explained ? NULL : ending->stderr_end;
+    /* The user's output goes into one trace. */
+    const char *stderr_end = ending->stderr_end;
     char *names = NULL;
     size_t length;
     FILE *list = need(open_memstream(&names, &length));
@@ -300,13 +299,14 @@ static void finish_traces(const struct ending *ending, const struct run *run)
 
 void ending_conclude(struct ending *ending)
 {
-    ending->stderr_end = ending->wait_status != 0 ? stderr_end_read() : NULL;
     char *folder = (char *)ending->settings->dir;
     struct selection selection = {.only_run = ending->run, .only_own = success_marks_are_kept()};
     struct runs runs;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     runs_load(&runs, &folder, 1, selection);
+    ending->stderr_end =
+        ending->wait_status != 0 ? stderr_end_read(runs.count ? runs.runs : NULL) : NULL;
     finish_traces(ending, runs.count ? runs.runs : NULL);
     bool has_traces = runs.count > 0;
     runs_free(&runs);
