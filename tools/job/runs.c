@@ -39,10 +39,10 @@ const char *runs_default_folder(void)
 
 static const char *add_file(struct search *search, const char *path, const struct stat *status)
 {
-    static struct process_record peeked;
+    static struct opening peeked;
     struct process *loaded = S_ISREG(status->st_mode) ? NULL : allocate(sizeof(*loaded));
     const char *error = loaded ? process_load(loaded, path) : process_peek(path, &peeked);
-    const struct process_record *record = loaded ? &loaded->record : &peeked;
+    const struct opening *record = loaded ? &loaded->record : &peeked;
     const char *only_run = search->selection.only_run;
     bool is_asked_for = only_run && strcmp(record->run, only_run) == 0;
     if (!error && (is_asked_for || !search->selection.only_own)) {

@@ -97,7 +97,7 @@ static bool is_first_of_its_rank(struct dirent *const *signatures, int at)
 
 static void remove_signed(const char *folder, const char *marks, const char *signature)
 {
-    static struct process_record record;
+    static struct opening record;
     char *path = format_text("%s/%s", marks, signature);
     FILE *file = fopen(path, "r");
     for (char name[NAME_MAX + 2]; file && fgets(name, sizeof(name), file);) {

@@ -7,21 +7,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int compare_pids(const struct process_record *record, const char *space, int64_t pid)
+static int compare_pids(const struct opening *record, const char *space, int64_t pid)
 {
     return record->pid != pid ? ORDER(record->pid, pid) : strcmp(record->pid_space, space);
 }
 
 static int by_pid(const void *a, const void *b)
 {
-    const struct process_record *second = &(*(struct member *const *)b)->process->record;
+    const struct opening *second = &(*(struct member *const *)b)->process->record;
     return compare_pids(&(*(struct member *const *)a)->process->record, second->pid_space,
                         second->pid);
 }
 
 static int child_against_member(const void *child, const void *member)
 {
-    const struct process_record *record = child;
+    const struct opening *record = child;
     return -compare_pids(&(*(struct member *const *)member)->process->record, record->pid_space,
                          record->parent_pid);
 }

@@ -13,7 +13,7 @@ const char *fate_id(enum fate fate)
 
 struct line job_name_process(const struct process *process)
 {
-    const struct process_record *record = &process->record;
+    const struct opening *record = &process->record;
     struct line name = {"a process that the trace doesn't name"};
     int64_t rank = place_of(record).rank;
     if (KNOWN(record->pid) && KNOWN(rank))

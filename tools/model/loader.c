@@ -6,6 +6,7 @@
 #include "model/memberships.h"
 #include "model/reader.h"
 #include "model/record_readers.h"
+#include "model/threads.h"
 #include "util/common.h"
 #include "util/interned.h"
 #include "util/progress.h"
@@ -41,11 +42,13 @@ static void begin_draft(struct loader *loader)
 {
     struct process *draft = &loader->draft;
     *draft = (struct process){.path = need(strdup(loader->path))};
-    fields_clear(process_fields, &draft->record);
-    fields_clear(software_fields, &draft->software);
+    static struct software_evidence no_software;
+    fields_clear(software_fields, &no_software);
+    draft->software = intern(&no_software, sizeof(no_software));
+    opening_decode(&draft->record, "", 0);
     fields_clear(host_fields, &draft->host);
     fields_clear(host_fields, &draft->last_host);
-    fields_clear(watch_fields, &draft->watch);
+    process_summarize_watch(draft);
     fields_clear(checkpoint_fields, &draft->checkpoint);
     fields_clear(exit_fields, &draft->exit);
     fields_clear(reaped_fields, &draft->reaped);
@@ -140,6 +143,8 @@ static void free_shared(struct process *process)
         intern_release(process->lines[i].file);
         intern_release(process->lines[i].function);
     }
+    opening_free(&process->record);
+    intern_release(process->software);
     memberships_free(process);
     free(process->headroom);
     free(process->exception);
@@ -149,6 +154,7 @@ static void free_shared(struct process *process)
     free(process->stderr_end);
     free(process->stacks);
     free(process->modules);
+    free(process->encoded_watch);
     free(process->threads);
     free(process->path);
 }
@@ -170,14 +176,15 @@ void process_free(struct process *process)
         free_device(process->devices[i]);
 }
 
-const char *process_peek(const char *path, struct process_record *record)
+const char *process_peek(const char *path, struct opening *record)
 {
     struct reader reader;
-    fields_clear(process_fields, record);
     const char *error = reader_open(&reader, path);
     const struct cuwhy_record *first = error ? NULL : reader_next(&reader);
     if (first && first->type == CUWHY_RECORD_PROCESS)
-        record_decode(first, record);
+        opening_decode(record, first + 1, first->words * sizeof(uint64_t));
+    else
+        opening_decode(record, "", 0);
     reader_close(&reader);
     return error;
 }

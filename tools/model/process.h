@@ -6,7 +6,7 @@
 #include "diagnosis/blame.h"
 #include "format/accounts.h"
 #include "format/losses.h"
-#include "format/records.h"
+#include "model/opening.h"
 
 enum outcome {
     OUTCOME_FAILED,
@@ -116,11 +116,22 @@ struct device {
     size_t pool_count;
 };
 
+/* What a run's verdict asks of every rank's watch_record. process_watch() has the whole. */
+struct watch_summary {
+    int64_t time_ns;
+    int64_t state;
+    int64_t lasted_ns;
+    int64_t is_overdue;
+    int64_t is_ended;
+    int64_t hang_state;
+};
+
+/* A run may have thousands, so whatever has room for a long list is kept outside. */
 struct process {
     char *path;
-    struct process_record record;
-    struct software_evidence software;
-    struct host_evidence host; /* at the start */
+    struct opening record;
+    const struct software_evidence *software; /* interned: most ranks have the same */
+    struct host_evidence host;                /* at the start */
     struct host_evidence last_host;
     struct device *devices[ACCOUNT_COUNT]; /* NULL where unused */
     /* These four are in the order of their IDs. */
@@ -136,8 +147,10 @@ struct process {
     struct snapshot at_end;
     struct membership *memberships; /* by slot; see memberships.h */
     size_t membership_count;
-    struct watch_record watch; /* the latest; all UNKNOWN if the trace has none */
-    uint8_t *threads;          /* threads.h is the way to read these */
+    struct watch_summary watch; /* the latest; all UNKNOWN if the trace has none */
+    uint8_t *encoded_watch;
+    size_t watch_bytes;
+    uint8_t *threads; /* threads.h is the way to read this, and the whole watch */
     size_t threads_bytes;
 
     struct line *headroom; /* what was done to keep it */
@@ -162,8 +175,9 @@ struct process {
     const struct incident *root; /* the one blamed, or else its last unhandled; or NULL */
 };
 
-/* Both return NULL, or why the file can't be read. Free the process either way. */
-const char *process_peek(const char *path, struct process_record *record);
+/* Both return NULL, or why the file can't be read. Free the result either way. Peeking
+ * replaces what `record` had, as opening_decode() does. */
+const char *process_peek(const char *path, struct opening *record);
 const char *process_load(struct process *process, const char *path);
 void process_free(struct process *process);
 

@@ -4,6 +4,7 @@
 #include "model/death.h"
 #include "model/memberships.h"
 #include "model/pools.h"
+#include "model/threads.h"
 #include "util/common.h"
 #include "util/interned.h"
 
@@ -75,7 +76,10 @@ static void read_watch(struct replay *replay, const struct cuwhy_record *record)
 {
     struct process *process = replay->process;
     int64_t state_before = process->watch.state;
-    record_decode(record, &process->watch);
+    free(process->encoded_watch);
+    process->watch_bytes = payload_bytes(record);
+    process->encoded_watch = copy_of(record + 1, process->watch_bytes);
+    process_summarize_watch(process);
     note_time(process, process->watch.time_ns);
     if (process->watch.state == WATCH_WORKING && state_before > WATCH_WORKING) {
         free(process->threads);
@@ -299,8 +303,8 @@ static void read_account(struct replay *replay, const struct cuwhy_record *recor
 static void read_libraries(struct replay *replay, const struct cuwhy_record *record)
 {
     struct process *process = replay->process;
-    struct software_evidence now;
-    const struct software_evidence *before = &process->software;
+    struct software_evidence now = {0}; /* stray bytes would spoil interning */
+    const struct software_evidence *before = process->software;
     if (!record_decode(record, &now))
         return;
     now.cuda_version = max_of(now.cuda_version, before->cuda_version);
@@ -313,12 +317,13 @@ static void read_libraries(struct replay *replay, const struct cuwhy_record *rec
         else if (at < LIBRARY_FILE_LIMIT)
             now.files[now.file_count++] = before->files[old];
     }
-    process->software = now;
+    process->software = intern(&now, sizeof(now));
+    intern_release(before);
 }
 
 static void read_process(struct replay *replay, const struct cuwhy_record *record)
 {
-    record_decode(record, &replay->process->record);
+    opening_decode(&replay->process->record, record + 1, payload_bytes(record));
 }
 
 static void read_checkpoint(struct replay *replay, const struct cuwhy_record *record)

@@ -8,5 +8,9 @@
 /* NULL if the trace has none, or work has gone on since, or the process has worked until its exit.
  * While it works, the record is only a recent sample. It lasts until the next call. */
 const struct threads_record *process_threads(const struct process *process);
+/* The latest, all UNKNOWN if the trace has none. It too lasts until the next call. */
+const struct watch_record *process_watch(const struct process *process);
+/* For the loader: sets the process's `watch` from its `encoded_watch`. */
+void process_summarize_watch(struct process *process);
 
 #endif
