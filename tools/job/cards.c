@@ -11,7 +11,7 @@
 
 int64_t card_number(const struct process *process, const struct device *device)
 {
-    const struct process_record *record = &process->record;
+    const struct opening *record = &process->record;
     const char *list = NULL;
     for (int64_t i = 0; i < record->variable_count; i++) {
         if (text_starts_with(record->variables[i].text, VISIBLE))

@@ -113,7 +113,7 @@ static void drop_unlisted(struct followed *followed)
 /* ---- Whose they are */
 
 static void identify(struct followed *followed, struct followed_file *file,
-                     const struct process_record *record)
+                     const struct opening *record)
 {
     uint64_t key = text_hash(1, record->host);
     file->key = hash_mix(hash_mix(key, (uint64_t)record->pid), (uint64_t)record->started_ns);

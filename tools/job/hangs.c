@@ -2,10 +2,11 @@
 
 #include "job/activity.h"
 #include "job/runs.h"
+#include "model/threads.h"
 
 static bool stands_still(const struct process *process)
 {
-    return watch_is_standstill(process->watch.hang.state) && process_exit_status(process) != 0 &&
+    return watch_is_standstill(process->watch.hang_state) && process_exit_status(process) != 0 &&
            process->reaped.run_failed != 0;
 }
 
@@ -25,7 +26,7 @@ static const struct process *longest_overdue(const struct run *run)
 static void describe(const struct run *run, const struct process *process,
                      struct evidence *evidence)
 {
-    evidence->hang = process->watch.hang;
+    evidence->hang = process_watch(process)->hang;
     evidence->hang.alike_count = 0;
     for (const struct process *at = run->processes; at < run->processes + run->process_count; at++)
         evidence->hang.alike_count +=
@@ -36,7 +37,7 @@ static bool blame(const struct process *process, struct standstill *found)
 {
     if (!process)
         return false;
-    const struct watch_record *watch = &process->watch;
+    const struct watch_summary *watch = &process->watch;
     bool is_dated = KNOWN(process->record.started_ns) && watch->time_ns >= watch->lasted_ns &&
                     KNOWN(watch->lasted_ns);
     int64_t noted_ns;

@@ -81,10 +81,10 @@ static struct line trait_of(const struct rank *rank, int trait)
                          BYTES(device->record.total_bytes));
         }
     } else if (trait == LIBRARY_DRIVER) {
-        if (process->software.driver_version[0])
-            TEXT_SET(words.text, "driver %s", process->software.driver_version);
+        if (process->software->driver_version[0])
+            TEXT_SET(words.text, "driver %s", process->software->driver_version);
     } else {
-        const struct library_file *file = software_main_file(&process->software, trait);
+        const struct library_file *file = software_main_file(process->software, trait);
         /* Until a library is asked for its version, only its file's name gives a part of it. */
         if (file && file->version % VERSION(1, 0, 0) > 0)
             TEXT_SET(words.text, "%s %s", library_name(trait), VERSION_TEXT(file->version));

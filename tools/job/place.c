@@ -24,21 +24,20 @@ static const struct {
     {"SLURM_PROCID", "SLURM_LOCALID", "SLURM_STEP_NUM_TASKS"},
 };
 
-static const char *text_of(const struct process_record *record, const char *name)
+static const char *text_of(const struct opening *record, const char *name)
 {
     const char *value =
         record ? variable_find(record->variables, record->variable_count, name) : getenv(name);
     return value ? value : "";
 }
 
-static int64_t number_of(const struct process_record *record, const char *name)
+static int64_t number_of(const struct opening *record, const char *name)
 {
     const char *value = text_of(record, name);
     return text_read_number(&value);
 }
 
-static uint64_t hash_of(const struct process_record *record, uint64_t hash,
-                        const char *const *names)
+static uint64_t hash_of(const struct opening *record, uint64_t hash, const char *const *names)
 {
     for (; *names; names++)
         hash = text_hash(hash + 1, text_of(record, *names));
@@ -46,38 +45,38 @@ static uint64_t hash_of(const struct process_record *record, uint64_t hash,
 }
 #define HASH(record, seed, ...) hash_of(record, seed, (const char *const[]){__VA_ARGS__, NULL})
 
-static bool is_under_torchrun(const struct process_record *record)
+static bool is_under_torchrun(const struct opening *record)
 {
     return text_of(record, "TORCHELASTIC_RUN_ID")[0];
 }
 
-static bool is_under_mpirun(const struct process_record *record)
+static bool is_under_mpirun(const struct opening *record)
 {
     return KNOWN(number_of(record, "OMPI_COMM_WORLD_RANK"));
 }
 
 /* Slurm sets PMI_RANK too. The local rank comes from Hydra, which is MPICH's mpiexec. */
-static bool is_under_mpich(const struct process_record *record)
+static bool is_under_mpich(const struct opening *record)
 {
     return KNOWN(number_of(record, "PMI_RANK")) && KNOWN(number_of(record, "MPI_LOCALRANKID"));
 }
 
 /* What is typed into `srun --pty bash` has a task's variables too, and is no part of a launch. A
  * trace has that variable only from a process with a terminal. */
-static bool is_in_slurms_terminal(const struct process_record *record)
+static bool is_in_slurms_terminal(const struct opening *record)
 {
     static struct scratch scratch;
     return text_of(record, "SLURM_PTY_PORT")[0] && (record || gather_has_terminal(&scratch));
 }
 
-static bool is_under_srun(const struct process_record *record)
+static bool is_under_srun(const struct opening *record)
 {
     int64_t step = number_of(record, "SLURM_STEP_ID");
     return text_of(record, "SLURM_JOB_ID")[0] && KNOWN(step) && step < SLURM_FIRST_SPECIAL_STEP &&
            !is_in_slurms_terminal(record);
 }
 
-static void read_numbers(const struct process_record *record, struct place *place)
+static void read_numbers(const struct opening *record, struct place *place)
 {
     for (size_t i = 0; i < COUNT_OF(numberings); i++) {
         int64_t rank = number_of(record, numberings[i].rank);
@@ -106,7 +105,7 @@ static void add_launcher(struct place *place, const char *launcher, const char *
     }
 }
 
-static void add_slurm(const struct process_record *record, struct place *place)
+static void add_slurm(const struct opening *record, struct place *place)
 {
     add_launcher(place, "Slurm", text_of(record, "SLURM_JOB_ID"));
     if (text_of(record, "SLURM_ARRAY_TASK_ID")[0])
@@ -120,7 +119,7 @@ static void add_slurm(const struct process_record *record, struct place *place)
         TEXT_APPEND(place->name, ", after %" PRId64 " requeue%s", requeues, PLURAL(requeues));
 }
 
-struct place place_of(const struct process_record *record)
+struct place place_of(const struct opening *record)
 {
     struct place place = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, .launcher = ""};
     read_numbers(record, &place);
@@ -139,7 +138,7 @@ struct place place_of(const struct process_record *record)
 }
 
 /* An agent makes a folder with a random name, and its workers' files are in FOLDER/attempt_N/. */
-static uint64_t torchrun_agent(const struct process_record *record)
+static uint64_t torchrun_agent(const struct opening *record)
 {
     struct line path;
     TEXT_COPY(path.text, text_of(record, "TORCHELASTIC_ERROR_FILE"));
@@ -151,7 +150,7 @@ static uint64_t torchrun_agent(const struct process_record *record)
 }
 
 /* Where a PID namespace hides the proxy, only their times tell launches of one size apart. */
-static uint64_t mpich_launch(const struct process_record *record, uint64_t job)
+static uint64_t mpich_launch(const struct opening *record, uint64_t job)
 {
     static struct scratch scratch;
     char address[80] = "";
@@ -162,7 +161,7 @@ static uint64_t mpich_launch(const struct process_record *record, uint64_t job)
     return text_hash(HASH(record, job, "PMI_SIZE"), address);
 }
 
-struct ties ties_of(const struct process_record *record)
+struct ties ties_of(const struct opening *record)
 {
     struct ties ties = {.task = number_of(record, "SLURM_PROCID"),
                         .seat = place_of(record).rank,

@@ -4,7 +4,7 @@
 #define TOOLS_JOB_PLACE_H
 
 #include "base/text.h"
-#include "format/records.h"
+#include "model/opening.h"
 
 /* For qsort. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
@@ -20,7 +20,7 @@ struct place {
     char name[200];       /* "torchrun in Slurm job 4127, step 0" */
 };
 
-struct place place_of(const struct process_record *record);
+struct place place_of(const struct opening *record);
 
 enum tie_kind {
     TIE_TREE,    /* one `cuwhy run`, or one tree of processes with the shim */
@@ -38,7 +38,7 @@ struct ties {
     int64_t started_ns;
 };
 
-struct ties ties_of(const struct process_record *record);
+struct ties ties_of(const struct opening *record);
 /* Leaves only the innermost launcher's: those that the ranks of one launch share. */
 void ties_narrow_to_launch(struct ties *ties);
 /* join.c: for each, the index of one that stands for all that it is tied to. Free the result. */

@@ -100,7 +100,7 @@ static int64_t count_sharers(const struct run *run, const struct room *room)
 
 static struct variables variables_of_room(const struct room *room)
 {
-    const struct process_record *record = &room->process->record;
+    const struct opening *record = &room->process->record;
     return (struct variables){record->variables, record->variable_count};
 }
 

@@ -96,7 +96,7 @@ bool process_was_over_before(const struct process *process, const struct process
 
 bool process_met_time_limit(const struct process *process)
 {
-    const struct process_record *record = &process->record;
+    const struct opening *record = &process->record;
     return is_at_time_limit(
         process_failed_at_ns(process) / SECOND_NS,
         variable_find(record->variables, record->variable_count, "SLURM_JOB_END_TIME"));

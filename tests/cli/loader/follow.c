@@ -2,6 +2,7 @@
  * follows the trace, and "load" loads the trace at once. Both describe the process: each part of it
  * by a number or a hash. */
 #include "model/loader.h"
+#include "model/threads.h"
 #include "model/timeline.h"
 #include "util/common.h"
 
@@ -85,6 +86,21 @@ static void describe_stacks(const struct process *process)
     print_hash("stacks");
 }
 
+static void mix_opening(const struct opening *record)
+{
+    const char *texts[] = {record->host, record->run, record->writer, record->pid_space,
+                           record->command};
+    for (size_t i = 0; i < sizeof(texts) / sizeof(*texts); i++)
+        mix(texts[i], strlen(texts[i]) + 1);
+    for (int64_t i = 0; i < record->variable_count; i++)
+        mix_fields(line_fields, &record->variables[i]);
+    MIX(record->pid);
+    MIX(record->parent_pid);
+    MIX(record->started_ns);
+    MIX(record->is_stand_in);
+    MIX(record->tells_end);
+}
+
 static void describe(const struct process *process, struct loader_update update)
 {
     printf("{\"has_error\": %d, \"has_changed\": %d, \"has_restarted\": %d, \"records\": %" PRId64
@@ -93,8 +109,9 @@ static void describe(const struct process *process, struct loader_update update)
     describe_devices(process);
     describe_incidents(process);
     describe_stacks(process);
-    mix_fields(process_fields, &process->record);
-    mix_fields(software_fields, &process->software);
+    mix_opening(&process->record);
+    mix_fields(software_fields, process->software);
+    mix_fields(watch_fields, process_watch(process));
     mix_fields(host_fields, &process->host);
     mix_fields(host_fields, &process->last_host);
     mix(process->losses, process->loss_count * sizeof(*process->losses));

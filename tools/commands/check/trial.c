@@ -50,9 +50,9 @@ static void read_trace(struct trial *trial, struct check *check, const char *id)
         return;
     const struct process *process = &runs.runs[0].processes[0];
     if (trial == check->trials)
-        check->software = process->software;
-    for (int64_t i = 0; i < process->software.file_count; i++)
-        inventory_saw_loaded(&check->inventory, process->software.files[i].path);
+        check->software = *process->software;
+    for (int64_t i = 0; i < process->software->file_count; i++)
+        inventory_saw_loaded(&check->inventory, process->software->files[i].path);
     if (process->root) {
         const struct finding *finding = process_judge(process, process->root);
         trial->has_evidence = true;

@@ -65,8 +65,8 @@ static bool is_damaged(const struct run *run)
 
 static void warn_of_inputs(struct diff *diff)
 {
-    const struct process_record *good = &diff->good_run->processes->record;
-    const struct process_record *bad = &diff->bad_run->processes->record;
+    const struct opening *good = &diff->good_run->processes->record;
+    const struct opening *bad = &diff->bad_run->processes->record;
     if (KNOWN(good->pid) && good->pid == bad->pid && good->started_ns == bad->started_ns)
         add_note(diff, format_text("both are the same run; name two traces, or two folders"));
     else if (run_culprit(diff->good_run) && !run_culprit(diff->bad_run))

@@ -14,8 +14,8 @@ static void compare_known(struct diff *diff, struct change change)
 
 static void compare_driver(struct diff *diff)
 {
-    const struct software_evidence *good = &diff->good.process->software;
-    const struct software_evidence *bad = &diff->bad.process->software;
+    const struct software_evidence *good = diff->good.process->software;
+    const struct software_evidence *bad = diff->bad.process->software;
     char remark[160] = "";
     bool is_newer =
         text_keyed_number(bad->driver_version, "") > text_keyed_number(bad->kernel_version, "");
@@ -115,8 +115,8 @@ static void add_library(struct diff *diff, const struct library_file *good,
 
 static void compare_libraries(struct diff *diff)
 {
-    const struct software_evidence *good = &diff->good.process->software;
-    const struct software_evidence *bad = &diff->bad.process->software;
+    const struct software_evidence *good = diff->good.process->software;
+    const struct software_evidence *bad = diff->bad.process->software;
     for (int64_t i = 0; good->file_count && i < bad->file_count; i++)
         add_library(diff, file_like(good, &bad->files[i]), &bad->files[i]);
     for (int64_t i = 0; bad->file_count && i < good->file_count; i++) {

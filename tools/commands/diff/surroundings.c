@@ -66,7 +66,7 @@ static const struct limit_row {
 /* The value, or NULL if it is unset. Where the shim lies is no difference between the programs. */
 static const char *value_of(const struct side *side, const char *name, struct line *storage)
 {
-    const struct process_record *record = &side->process->record;
+    const struct opening *record = &side->process->record;
     const char *value = variable_find(record->variables, record->variable_count, name);
     if (!value || strcmp(name, "LD_PRELOAD") != 0)
         return value;
@@ -94,8 +94,8 @@ static void compare_variable(struct diff *diff, const struct line *assignment)
 
 void compare_variables(struct diff *diff)
 {
-    const struct process_record *good = &diff->good.process->record;
-    const struct process_record *bad = &diff->bad.process->record;
+    const struct opening *good = &diff->good.process->record;
+    const struct opening *bad = &diff->bad.process->record;
     if (!KNOWN(good->pid) || !KNOWN(bad->pid))
         return;
     for (int64_t i = 0; i < bad->variable_count; i++)

@@ -179,7 +179,7 @@ json_t *detail_of(const struct run *run, const struct process *process, struct d
         "threads", threads_json(process),
         "host", JSON_OBJECT("total", json_known(process->host.total_bytes),
                             "limit", json_limit(process->host.cgroup_limit_bytes)),
-        "libraries", libraries_json(&process->software),
+        "libraries", libraries_json(process->software),
         "incidents", incidents,
         "devices", devices,
         "places", detail.places,

@@ -83,7 +83,7 @@ static json_t *job_lines_json(const struct job *job)
 
 json_t *summary_of_process(const struct run *run, const struct process *process)
 {
-    const struct process_record *record = &process->record;
+    const struct opening *record = &process->record;
     const struct device *device = fullest_device(process);
     const struct rank *rank = rank_of(&run->job, process);
     const struct rank alone = {.process = process, .fate = rank ? 0 : process_fate(process)};

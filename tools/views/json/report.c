@@ -261,7 +261,7 @@ static json_t *losses_json(const struct process *process)
 static json_t *process_json(const struct process *process)
 {
     static const struct device none = {.record = {.ordinal = CUWHY_DEVICE_HOST}};
-    const struct process_record *record = &process->record;
+    const struct opening *record = &process->record;
     const struct device *host = process->devices[HOST_ACCOUNT];
     json_t *incidents = json_array();
     for (size_t i = 0; i < process->incident_count; i++)
@@ -291,9 +291,9 @@ static json_t *process_json(const struct process *process)
         "progress", json_progress(process),
         "threads", json_threads(process),
         "headroom", lines_json(process->headroom, process->headroom_count),
-        "cuda_version", json_version(process->software.cuda_version),
-        "kernel_module_version", json_text(process->software.kernel_version),
-        "libraries", libraries_json(&process->software),
+        "cuda_version", json_version(process->software->cuda_version),
+        "kernel_module_version", json_text(process->software->kernel_version),
+        "libraries", libraries_json(process->software),
         "variables", lines_json(record->variables, record->variable_count)), process);
 }
 

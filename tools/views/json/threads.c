@@ -21,7 +21,7 @@ json_t *json_progress(const struct process *process)
     static const char states[WATCH_STATE_COUNT][12] = {
         [WATCH_WORKING] = "working", [WATCH_QUIET] = "quiet", [WATCH_IN_KERNEL] = "kernel",
         [WATCH_IN_COLLECTIVE] = "collective", [WATCH_IN_STREAM] = "stream", [WATCH_IN_CALL] = "call"};
-    const struct watch_record *watch = &process->watch;
+    const struct watch_record *watch = process_watch(process);
     if (!KNOWN(watch->state))
         return json_null();
     json_t *unfinished = json_array();

@@ -193,9 +193,9 @@ void render_libraries(struct page *page, const struct process *process)
 {
     page_title(page, false, "Libraries");
     for (int library = 0; library < LIBRARY_COUNT; library++)
-        show_library(page, &process->software, library);
-    if (process->software.kernel_version[0])
+        show_library(page, process->software, library);
+    if (process->software->kernel_version[0])
         printout_line(&page->printout, NULL, "%-9smodule %s", "kernel",
-                      process->software.kernel_version);
+                      process->software->kernel_version);
     page_flush(page);
 }

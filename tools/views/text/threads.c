@@ -61,7 +61,7 @@ static void show_threads(struct page *page, const struct process *process, size_
 
 void render_threads(struct page *page, const struct process *process, size_t frames)
 {
-    const struct watch_record *watch = &process->watch;
+    const struct watch_record *watch = process_watch(process);
     if (KNOWN(watch->overdue_ns))
         printout_line(&page->printout, "note", "GPU work stood still for %s, and then went on",
                       DURATION(watch->overdue_ns));

@@ -43,7 +43,7 @@ static int64_t silent_ns_of(const struct live *live, const struct live_process *
 /* "hung, in all-reduce 1,204 for 5 min", "no GPU work for 20 s", or empty while all is well. */
 static struct doing state_of(const struct live *live, const struct live_process *process)
 {
-    const struct watch_record *watch = &process->process->watch;
+    const struct watch_record *watch = process_watch(process->process);
     struct doing doing = {{""}, watch_is_standstill(watch->state) ? STYLE_WARNING : STYLE_PLAIN};
     bool is_waiting = false;
     if (live_process_hangs(process))
@@ -64,7 +64,7 @@ struct doing top_doing(const struct live *live, const struct live_process *proce
 {
     if (!process->is_running)
         return ending_of(process);
-    const struct watch_record *watch = &process->process->watch;
+    const struct watch_record *watch = process_watch(process->process);
     struct doing doing = process->is_stopped
                              ? (struct doing){{"stopped by a signal"}, STYLE_WARNING}
                              : state_of(live, process);
