@@ -329,6 +329,7 @@ static void enter(const struct call *call)
         side->shown.uncounted++;
         side->moves++;
     } else if (side && side->shown.state <= COMMUNICATOR_CLOSING) {
+        side_write_first(side);
         add_to_batch(side, operation, stream);
     }
     lock_release();

@@ -289,6 +289,12 @@ void side_set_state(struct side *side, enum communicator_state state)
     write_side(side, true);
 }
 
+void side_write_first(struct side *side)
+{
+    if (!side->shown.time_ns && KNOWN(side->shown.rank))
+        write_side(side, false);
+}
+
 static void write_if_due(struct side *side)
 {
     int64_t patience_ns = FIRST_PATIENCE_NS

@@ -63,6 +63,8 @@ static inline struct entry *side_entry(struct side *side, uint64_t index)
 void side_enter(struct side *side, struct operation operation);
 /* Takes back the last `count` of the batch, which NCCL has refused. */
 void side_withdraw(struct side *side, uint64_t count);
+/* Without this record, a rank that is killed before the watcher wakes would belong to nothing. */
+void side_write_first(struct side *side);
 /* Any state but COMMUNICATOR_OPEN and COMMUNICATOR_CLOSING ends its operations. */
 void side_set_state(struct side *side, enum communicator_state state);
 

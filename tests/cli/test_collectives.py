@@ -99,7 +99,8 @@ STANDSTILLS = {
     "size": ("size", r"rank 4 entered all-reduce 4 with other arguments than ranks 3, 5", {}),
     "receives_first": ("receives_first", r"receive 4 first, and the waits form a circle", {}),
     "raises": ("raises", r"Verdict: program-error(.*\n)+.* in all-reduce", {}),
-    "killed": ("killed", r"Verdict: stopped(.*\n)+.* in all-reduce", {}),
+    # With this, the rank is mostly dead before its watcher first wakes.
+    "killed": ("killed", r"Verdict: stopped(.*\n)+.* in all-reduce", {"CUWHY_HANG": "4s"}),
 }
 
 

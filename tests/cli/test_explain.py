@@ -342,6 +342,13 @@ def statuses():
     return sorted(set(re.findall(r'STATUS\((CUBLAS|CUDNN), \d+, "(\w+)", (?!PENDING)', rows)))
 
 
+def test_no_wording_of_a_status_is_too_short_for_the_search():
+    source = (ROOT / "tools/logs/statuses.c").read_text()
+    least = int(re.search(r"OPENING_LENGTH = (\d+)", source)[1])
+    wordings = re.findall(r'\{"([^"]+)",', source.split("wordings[] = {")[1].split("};")[0])
+    assert wordings and min(len(re.sub(r"\W", "", each)) for each in wordings) >= least
+
+
 def test_every_status_of_the_libraries_is_read_whole_and_gets_an_answer():
     for library, name in statuses():
         answer = explain(f"{library}_STATUS_{name}")
