@@ -64,11 +64,19 @@ enum {
     X(int, PyUnicode_CompareWithASCIIString, (void *, const char *))           \
     X(void *, PyWeakref_NewRef, (void *, void *))
 
-#define PYTHON_DATA(X)                                                                         \
-    X(void **, PyExc_BaseException)                                                            \
-    X(void **, PyExc_Exception) X(void **, PyExc_ImportError) X(void **, PyExc_RecursionError) \
-        X(void **, PyExc_SystemExit) X(void *, PyBytes_Type) X(void *, PyCFunction_Type)       \
-            X(void *, PyFloat_Type) X(void *, PyLong_Type) X(void *, PyUnicode_Type)
+/* clang-format off */
+#define PYTHON_DATA(X) \
+    X(void **, PyExc_BaseException) \
+    X(void **, PyExc_Exception) \
+    X(void **, PyExc_ImportError) \
+    X(void **, PyExc_RecursionError) \
+    X(void **, PyExc_SystemExit) \
+    X(void *, PyBytes_Type) \
+    X(void *, PyCFunction_Type) \
+    X(void *, PyFloat_Type) \
+    X(void *, PyLong_Type) \
+    X(void *, PyUnicode_Type)
+/* clang-format on */
 
 extern struct python_api {
 #define X(type, name, parameters) type(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
