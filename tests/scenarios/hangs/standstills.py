@@ -244,4 +244,4 @@ if __name__ == "__main__":
     launch("step")
     cuda.cuCtxSynchronize()
     globals()[sys.argv[1]]()
-    print("finished")
+    os.write(1, b"finished\n")  # at once, as ranks share the file
