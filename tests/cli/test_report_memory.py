@@ -53,6 +53,13 @@ def leaky(forward=FORWARD, steps=70):
     return trace
 
 
+def test_an_incident_with_no_id_is_left_out(path):
+    trace = Trace()
+    trace.refusal(trace.stack(FORWARD), 79 * GIB, incident=0)
+    trace.exit(1)
+    assert read_report(trace.save(path))["processes"][0]["incidents"] == []
+
+
 def test_stacks_that_share_the_users_line_are_one_site(path):
     text = text_of(leaky().save(path))
     assert re.search(

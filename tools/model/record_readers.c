@@ -33,7 +33,8 @@ bool record_decode(const struct cuwhy_record *record, void *object)
 static struct incident *incident_with_id(struct process *process, uint64_t id)
 {
     struct incident *found = FIND(process->incidents, process->incident_count, id);
-    if (found)
+    /* Only a damaged trace has an ID of 0, which elsewhere means "none". */
+    if (found || !id)
         return found;
     size_t count = process->incident_count;
     if (count > OUT_OF_TURN_LIMIT && process->incidents[count - OUT_OF_TURN_LIMIT].tally.id > id)
