@@ -130,7 +130,7 @@ __attribute__((noinline)) static struct launch_site search(struct native_site *f
     return (struct launch_site){0};
 }
 
-__attribute__((always_inline)) inline struct launch_site launch_site_find(uintptr_t subject)
+ALWAYS_INLINE struct launch_site launch_site_find(uintptr_t subject)
 {
     if (this_thread.launches_from_python) {
         struct launch_site site = find_in_python();

@@ -177,8 +177,7 @@ static inline bool may_block(enum call_role role)
     return role == ROLE_COPY || role == ROLE_BLOCKING_READ || role == ROLE_STREAM_SYNCHRONIZE;
 }
 
-__attribute__((always_inline)) inline struct launch_under_way
-launches_of_call(const struct call *call)
+ALWAYS_INLINE struct launch_under_way launches_of_call(const struct call *call)
 {
     const struct launch_config *config = (const void *)call_argument(call, ARGUMENT_CONFIG);
     struct launch_under_way launch =
@@ -209,7 +208,7 @@ static inline void count_blocking(enum call_role role, int step)
         streams_blocking_launches += step;
 }
 
-__attribute__((always_inline)) inline void launches_before(struct launch_under_way *launch)
+ALWAYS_INLINE void launches_before(struct launch_under_way *launch)
 {
     struct launch_site site = {0};
     if (kind_of(launch->role))
@@ -291,8 +290,7 @@ __attribute__((noinline)) static struct stream *add_stream(word handle)
     return stream;
 }
 
-__attribute__((always_inline)) inline void launches_after(const struct launch_under_way *launch,
-                                                          int status)
+ALWAYS_INLINE void launches_after(const struct launch_under_way *launch, int status)
 {
     struct stream *stream = launch->stream;
     if (stream && may_block(launch->role))

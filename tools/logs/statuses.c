@@ -114,7 +114,7 @@ static bool openings[1 << OPENING_BITS];
 
 static size_t hash_of(uint64_t opening)
 {
-    return opening * UINT64_C(0x9e3779b97f4a7c15) >> (64 - OPENING_BITS);
+    return opening * HASH_FACTOR >> (64 - OPENING_BITS);
 }
 
 static size_t child_of(size_t parent, char character)
