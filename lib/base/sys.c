@@ -185,6 +185,31 @@ int64_t sys_now_ns(void)
     return now.tv_sec * SECOND_NS + now.tv_nsec;
 }
 
+int64_t sys_wall_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * SECOND_NS + now.tv_nsec;
+}
+
+/* A thread may be preempted between two readings, so the closest of a few pairs counts. */
+int64_t sys_read_both_clocks(int64_t *wall_ns)
+{
+    int64_t now_ns = 0;
+    int64_t least_gap_ns = INT64_MAX;
+    for (int pair = 0; pair < 3; pair++) {
+        int64_t before_ns = sys_now_ns();
+        int64_t between_ns = sys_wall_ns();
+        int64_t gap_ns = sys_now_ns() - before_ns;
+        if (gap_ns < least_gap_ns) {
+            least_gap_ns = gap_ns;
+            now_ns = before_ns;
+            *wall_ns = between_ns;
+        }
+    }
+    return now_ns;
+}
+
 void sys_sleep_ns(int64_t time_ns)
 {
     syscall(SYS_nanosleep, &(struct timespec){time_ns / SECOND_NS, time_ns % SECOND_NS}, NULL);

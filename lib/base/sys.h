@@ -36,7 +36,10 @@ bool sys_copy_from(int pid, void *into, uintptr_t address, size_t bytes);
 void *sys_map(size_t bytes); /* zeroed pages, or NULL */
 void sys_unmap(void *pages, size_t bytes);
 
-int64_t sys_now_ns(void); /* monotonic */
+int64_t sys_now_ns(void);  /* monotonic */
+int64_t sys_wall_ns(void); /* since 1970 */
+/* One moment by both clocks. Returns the monotonic time. */
+int64_t sys_read_both_clocks(int64_t *wall_ns);
 void sys_sleep_ns(int64_t time_ns);
 /* Waits while *futex is `value`, until sys_wake or the deadline (0: none). False at the deadline.
  */

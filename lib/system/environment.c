@@ -13,7 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 #define ANCESTOR_LIMIT 32
@@ -139,9 +138,6 @@ static void name_run(struct process_record *process, struct scratch *scratch)
 
 void gather_process(struct process_record *process, struct scratch *scratch)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    process->started_ns = now.tv_sec * SECOND_NS + now.tv_nsec;
     process->pid = getpid();
     process->parent_pid = getppid();
     struct utsname system;

@@ -8,17 +8,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 _Static_assert(sizeof(struct xid_board) < sizeof(struct scratch), "it is read into the scratch");
-
-static int64_t wall_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * SECOND_NS + now.tv_nsec;
-}
 
 void xid_board_post(struct xid_board *board, const char *uuid, int64_t number)
 {
@@ -27,7 +19,7 @@ void xid_board_post(struct xid_board *board, const char *uuid, int64_t number)
     for (struct xid_post *post = board->posts; post < board->posts + XID_POST_LIMIT; post++) {
         if (post->number && (post->number != number || strcmp(post->uuid, uuid) != 0))
             continue;
-        post->last_ns = wall_ns();
+        post->last_ns = sys_wall_ns();
         if (!post->number) {
             post->first_ns = post->last_ns;
             TEXT_COPY(post->uuid, uuid);
@@ -94,5 +86,5 @@ void gather_xids(struct evidence *evidence, int64_t age_ns, struct scratch *scra
     if (search.found[0] && sys_read_file(search.found, scratch->text, sizeof(scratch->text)) ==
                                sizeof(struct xid_board))
         xid_board_select((const struct xid_board *)scratch->text, evidence->device.uuid,
-                         evidence->device.ordinal, wall_ns() - age_ns, &evidence->xids);
+                         evidence->device.ordinal, sys_wall_ns() - age_ns, &evidence->xids);
 }

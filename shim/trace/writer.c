@@ -112,10 +112,11 @@ int64_t trace_share_bytes(void)
     return limit_bytes / SHARES;
 }
 
-void trace_open(const char *dir, int64_t max_bytes, const struct process_record *process,
+void trace_open(const char *dir, int64_t max_bytes, struct process_record *process,
                 const struct compactor *when_full)
 {
-    started_ns = sys_now_ns();
+    /* The processes of a host are compared by the sum of the two. */
+    started_ns = sys_read_both_clocks(&process->started_ns);
     /* The user chose the working directory, and must not get files there with another's rights. */
     if (getauxval(AT_SECURE))
         return;

@@ -8,8 +8,8 @@
 #include "format/records.h"
 #include "trace/compactor.h"
 
-/* `dir` is absolute, and is made if it is missing. */
-void trace_open(const char *dir, int64_t max_bytes, const struct process_record *process,
+/* `dir` is absolute, and is made if it is missing. It sets the start time in `process`. */
+void trace_open(const char *dir, int64_t max_bytes, struct process_record *process,
                 const struct compactor *when_full);
 /* Write a record in the same hold of the lock as the change that it tells of: a checkpoint may come
  * between two holds. */

@@ -5,11 +5,14 @@ import os
 import pty
 import signal
 import subprocess
+import time
 
 import pytest
 from cluster import require, wait_until
 from copies import slurm_task, torchrun_worker
 from harness import CUWHY, TIMEOUT_S, Run, execute, read_report
+from native import build
+from programs import FOLDER as PROGRAMS
 from programs import build_program
 from test_deaths import cgroup  # noqa: F401 (a fixture)
 from test_report_lines import line_of
@@ -66,6 +69,20 @@ def test_the_holders_line_is_that_of_the_failure_and_not_of_its_peak(sim, ranks)
         children[1].wait(TIMEOUT_S)
     number = line_of("tests/support/programs/ranks.c", "cudaMalloc(&cache")
     assert f"held by warm_up_and_fill at ranks.c:{number}\n" in run.text
+
+
+def test_a_rank_that_was_held_up_at_its_start_does_not_date_its_failure_early(sim, ranks):
+    """The ranks of a host are compared by these times."""
+    slow = build(sim.folder / "slow_start.so", PROGRAMS / "slow_start.c")
+    with sim.started("holder", 1400), job(sim, ranks, "need", LD_PRELOAD=slow) as (run, children):
+        wait_until((sim.folder / "0").exists, "the rank")
+        before_seconds = time.time()
+        (sim.folder / "full").touch()
+        children[0].wait(TIMEOUT_S)
+        after_seconds = time.time()
+    (process,) = run.report["processes"]
+    failed_seconds = process["started_seconds"] + process["incidents"][0]["first_seconds"]
+    assert before_seconds < failed_seconds < after_seconds
 
 
 @pytest.mark.parametrize("pids", ["own", "host"])

@@ -1,5 +1,6 @@
 #include "job/followed.h"
 
+#include "base/sys.h"
 #include "job/untraced.h"
 #include "system/gather.h"
 #include "util/common.h"
@@ -270,9 +271,7 @@ static void follow_chosen(struct followed *followed)
 
 void followed_update(struct followed *followed)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    followed->now_ns = nanoseconds_of(now);
+    followed->now_ns = sys_wall_ns();
     followed->error.text[0] = '\0';
     for (size_t i = 0; i < followed->path_count; i++)
         list_path(followed, followed->paths[i]);

@@ -1,9 +1,8 @@
 /* How many processes the kernel's OOM killer took while a process ran. */
 #include "job/steps.h"
 
+#include "base/sys.h"
 #include "system/gather.h"
-
-#include <time.h>
 
 #define RECENT_DEATH_NS (3600 * SECOND_NS)
 
@@ -27,8 +26,7 @@ int64_t process_oom_kills(const struct process *process)
     if (process_is_complete(process))
         return host_oom_kills_between(&process->host, &process->last_host);
     /* Nobody saw it die. The counter still tells, here and soon after, before others add to it. */
-    int64_t silent_ns =
-        (int64_t)time(NULL) * SECOND_NS - process->record.started_ns - process->last_ns;
+    int64_t silent_ns = sys_wall_ns() - process->record.started_ns - process->last_ns;
     return !process->root && silent_ns < RECENT_DEATH_NS && process_is_gone(process)
                ? process_oom_kills_now(process)
                : UNKNOWN;

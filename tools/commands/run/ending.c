@@ -19,7 +19,6 @@
 #include <stdlib.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 /* The shim prints at least this many incidents in full: see incident/announce.c. */
@@ -35,16 +34,9 @@ static void read_host(struct host_evidence *host)
     gather_host(host, &scratch);
 }
 
-static int64_t wall_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * SECOND_NS + now.tv_nsec;
-}
-
 void ending_prepare(struct ending *ending)
 {
-    ending->started_ns = wall_ns();
+    ending->started_ns = sys_wall_ns();
     untraced_listen(ending->run);
     stderr_end_prepare();
     read_host(&ending->host);
@@ -79,7 +71,7 @@ static void add_to_trace(const struct ending *ending, const struct process *proc
     if (is_local && process->record.pid == ending->child) {
         reaped.signal = end_of_command(ending).signal;
         reaped.status = end_of_command(ending).status;
-        reaped.time_ns = wall_ns() - process->record.started_ns;
+        reaped.time_ns = sys_wall_ns() - process->record.started_ns;
     }
     int fd = process->is_cut ? -1 : open(process->path, O_WRONLY | O_NOFOLLOW);
     if (fd < 0)
@@ -118,7 +110,7 @@ static void put_command(FILE *stream, const struct ending *ending)
     TEXT_COPY(record.writer, CUWHY_VERSION);
     untraced_put_record(stream, CUWHY_RECORD_PROCESS, &record);
     struct end_evidence end = end_of_command(ending);
-    int64_t time_ns = wall_ns() - ending->started_ns;
+    int64_t time_ns = sys_wall_ns() - ending->started_ns;
     if (untraced_was_noticed())
         put_loss(stream);
     else if (KNOWN(end.status))
