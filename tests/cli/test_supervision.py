@@ -199,9 +199,11 @@ def shell(tmp_path):
             terminal.expect("outer> ")
             yield terminal
         finally:
-            for job in children(process.pid):
-                os.kill(job, signal.SIGKILL)
+            jobs = children(process.pid)
             process.kill()
+            for job in jobs:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(job, signal.SIGKILL)
             os.close(ours)
             os.close(theirs)
 
