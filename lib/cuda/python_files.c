@@ -40,6 +40,11 @@ static bool is_standard_library(const char *path)
            text_starts_with(path, "<frozen ");
 }
 
+bool python_file_is_installed(const char *path)
+{
+    return installed_part(path) || is_standard_library(path);
+}
+
 enum python_file python_file_sort(const char *path)
 {
     const char *installed = installed_part(path);

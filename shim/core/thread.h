@@ -60,11 +60,13 @@ struct thread_state {
     uint64_t serial; /* see thread_serial() */
     struct {
         uint32_t count; /* that this thread has made */
+        uint16_t last_stack;
         uint16_t last_loop;
         uint8_t thread_kind;
         bool has_called_backward;
     } tensors;
     bool launches_from_python;
+    int *errno_address; /* see keep_errno.h */
     struct inner_failure inner;
     struct pending pending[PENDING_LIMIT];
 };

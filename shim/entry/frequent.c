@@ -1,6 +1,7 @@
 /* Wrappers of their own for the calls that have effects and can come a million times a second. They
  * do what call_run() would, less all that it does for other calls. None has more than four words.
  */
+#include "core/keep_errno.h"
 #include "core/lock.h"
 #include "core/process.h"
 #include "core/side_stack.h"
@@ -11,8 +12,6 @@
 #include "track/pools.h"
 #include "track/request.h"
 
-#include <errno.h>
-
 typedef word real_function(word, word, word, word);
 
 __attribute__((always_inline)) static inline word run(enum call_role role, const word *words,
@@ -22,7 +21,7 @@ __attribute__((always_inline)) static inline word run(enum call_role role, const
     struct call call = {binding, words, enter(binding, frame, caller), 0};
     if (__builtin_expect(call_is_echo(&call) || lock_is_held_here() || !stack_has_room(), 0))
         return call_run(binding, words, call.outermost);
-    int *error_at = &errno;
+    int *error_at = errno_address();
     struct effect effect;
     effect.is_taken = false;
     if (role == ROLE_FREE) {

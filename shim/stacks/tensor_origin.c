@@ -2,13 +2,13 @@
 
 #include "core/lock.h"
 #include "core/thread.h"
-#include "stacks/python/frames.h"
 #include "stacks/python/lines.h"
 
 #include <sys/prctl.h>
 
-#define CACHE_SLOTS 8192
+#define CACHE_PAIRS 4096
 #define ID_MASK UINT64_C(0xffff)
+#define IDENTITY_MASK (UINT64_C(0xffffff) << 16)
 /* Without Python, a stack costs 10 µs or more, as does the GPU's work on a tensor of this size. */
 #define NATIVE_STACK_BYTES (16 * MIB)
 
@@ -21,9 +21,10 @@ enum thread_kind {
     THREAD_BACKWARD,
 };
 
-struct tensor_place tensor_places[STACK_LIMIT];
-/* The upper bits of a glance's hash, and its stack's ID. The lower bits choose a pair of slots. */
-static _Atomic uint64_t cache[CACHE_SLOTS];
+_Alignas(64) struct tensor_place tensor_places[STACK_LIMIT];
+/* The upper bits of a glance's hash, with its code's identity mixed into some, and its stack's ID.
+ * The lower bits choose a pair. */
+static _Alignas(64) _Atomic uint64_t cache[CACHE_PAIRS][2];
 static atomic_bool is_used;
 /* The stack that called backward(), while that call may still be under way. */
 static atomic_uint backward_stack OFTEN_READ;
@@ -49,6 +50,8 @@ static struct tensor_place read_place(const struct framework *framework,
         const char *function;
         python_lines_names(python->lines[i], &file, &function);
         enum activity activity = framework_activity(framework, file, function);
+        if (!python_file_is_installed(file) || python->lines[i] == python->own_line)
+            place.replaceable.words[i / 64] |= UINT64_C(1) << i % 64;
         is_in_constructor |= strcmp(function, "__init__") == 0;
         if (activity == ACTIVITY_MODULE_CALL) {
             /* A call may take several frames, of which the outermost has the object plainly. */
@@ -84,9 +87,7 @@ static uint32_t intern_loop(struct stack *stack, const struct tensor_place *plac
     return python->depth ? stacks_intern(stack) : 0;
 }
 
-/* Apart, so that its buffers take no stack for a place that is known. */
-__attribute__((noinline)) static uint32_t learn(enum cuwhy_owner owner, uintptr_t caller,
-                                                size_t depth)
+static uint32_t learn(enum cuwhy_owner owner, uintptr_t caller, size_t depth)
 {
     struct stack stack;
     stacks_capture_python(&stack, caller);
@@ -105,17 +106,22 @@ __attribute__((noinline)) static uint32_t learn(enum cuwhy_owner owner, uintptr_
     lock_acquire();
     /* A launch knows of no framework, so what it has found stands only until a tensor comes. */
     place.is_provisional = owner == LAUNCHER;
-    if (!tensor_places[id].loop || (tensor_places[id].is_provisional && !place.is_provisional))
-        tensor_places[id] = place;
+    struct tensor_place *known = &tensor_places[id];
+    for (size_t i = 0; i < COUNT_OF(place.replaceable.words); i++) {
+        known->replaceable.words[i] |= is_aligned ? place.replaceable.words[i] : UINT64_MAX;
+        place.replaceable.words[i] = known->replaceable.words[i];
+    }
+    if (!known->loop || (known->is_provisional && !place.is_provisional))
+        *known = place;
     lock_release();
     return id;
 }
 
-/* Before Python 3.12 nothing cheap tells a code object from a freed one that had its address, as
- * those of a notebook's cells do. So the lines that will be shown are read properly. */
-static bool is_same_code(struct python_glance *glance, const struct tensor_place *place)
+/* Before Python 3.12 an identity is not exact, so the lines that lead are read properly. */
+__attribute__((noinline)) static bool has_same_lines(struct python_glance *glance,
+                                                     const struct tensor_place *place)
 {
-    for (int i = 0; i < 2 && !glance->is_exact; i++) {
+    for (int i = 0; i < 2; i++) {
         if (place->own_frames[i] &&
             python_glance_line(glance, place->own_frames[i] - 1) != place->own_lines[i])
             return false;
@@ -123,24 +129,59 @@ static bool is_same_code(struct python_glance *glance, const struct tensor_place
     return true;
 }
 
-/* A launch mostly follows a tensor from the same place, and so finds all it reads in the caches. */
-static uint32_t recall_or_learn(struct python_glance *glance, enum cuwhy_owner owner,
-                                uintptr_t caller)
+static ALWAYS_INLINE uint64_t entry_of(struct python_glance *glance, uint64_t key, uint32_t id)
 {
-    uint64_t key = hash_mix(glance->hash, 0) | UINT64_C(1) << 63;
-    _Atomic uint64_t *pair = &cache[key % (CACHE_SLOTS / 2) * 2];
-    for (int i = 0; i < 2; i++) {
-        uint64_t entry = atomic_load_explicit(&pair[i], memory_order_acquire);
-        const struct tensor_place *place = tensor_place(entry & ID_MASK);
-        if ((entry ^ key) <= ID_MASK && (owner == LAUNCHER || !place->is_provisional) &&
-            is_same_code(glance, place))
-            return entry & ID_MASK;
-    }
+    uint64_t identity = python_glance_identity(glance, &tensor_place(id)->replaceable);
+    return ((key & ~ID_MASK) ^ (identity >> 24 & IDENTITY_MASK)) | id;
+}
+
+/* Apart, so that its buffers take no stack for a place that is known. */
+__attribute__((noinline, cold)) static uint32_t remember(struct python_glance *glance, uint64_t key,
+                                                         enum cuwhy_owner owner, uintptr_t caller)
+{
     is_used = true;
     uint32_t id = learn(owner, caller, glance->depth);
+    _Atomic uint64_t *pair = cache[key % CACHE_PAIRS];
     pair[1] = pair[0];
-    pair[0] = (key & ~ID_MASK) | id;
+    pair[0] = entry_of(glance, key, id);
     return id;
+}
+
+/* A step goes through its stacks in the same order each time, and by then the processor's caches
+ * have lost them. IDs were given in that order too. */
+static inline void prefetch_next(uint32_t id, uint16_t pair)
+{
+    struct tensor_place *places = tensor_places;
+    uint16_t next_pair = atomic_load_explicit(&places[id].next_pair, memory_order_relaxed);
+    __builtin_prefetch(cache[next_pair]);
+    __builtin_prefetch(&places[(id + 2) % STACK_LIMIT]);
+    atomic_store_explicit(&places[this_thread.tensors.last_stack].next_pair, pair,
+                          memory_order_relaxed);
+    this_thread.tensors.last_stack = id;
+}
+
+/* The calling thread's stack, or 0. A launch mostly follows a tensor from the same place, and by
+ * sharing this it finds all that it runs and reads in the caches. */
+__attribute__((noinline, hot)) static uint32_t
+recall_or_learn(struct python_glance *glance, enum cuwhy_owner owner, uintptr_t caller)
+{
+    if (__builtin_expect(!python_glance(glance), 0))
+        return 0;
+    uint64_t key = hash_mix(glance->hash, 0) | UINT64_C(1) << 63;
+    for (int i = 0; i < 2; i++) {
+        uint64_t entry = atomic_load_explicit(&cache[key % CACHE_PAIRS][i], memory_order_acquire);
+        uint32_t id = entry & ID_MASK;
+        const struct tensor_place *place = tensor_place(id);
+        if (__builtin_expect((entry ^ key) <= (IDENTITY_MASK | ID_MASK) &&
+                                 entry == entry_of(glance, key, id) &&
+                                 (owner == LAUNCHER || !place->is_provisional) &&
+                                 (glance->has_versions || has_same_lines(glance, place)),
+                             1)) {
+            prefetch_next(id, key % CACHE_PAIRS);
+            return id;
+        }
+    }
+    return remember(glance, key, owner, caller);
 }
 
 /* Only a native stack shows whether the Python state of this thread is running on it. */
@@ -165,7 +206,7 @@ static void find_in_python(struct tensor_origin *origin, enum cuwhy_owner owner,
     /* Any dlclose makes the shim forget the interpreter, and only a native stack finds it again. */
     if (!python_known())
         kind_of_thread(owner, caller);
-    origin->stack = python_glance(&glance) ? recall_or_learn(&glance, owner, caller) : 0;
+    origin->stack = recall_or_learn(&glance, owner, caller);
     const struct tensor_place *place = tensor_place(origin->stack);
     origin->is_new_call = place->is_in_model && this_thread.tensors.last_loop != place->loop;
     this_thread.tensors.last_loop = place->loop;
@@ -228,7 +269,7 @@ uint32_t tensor_origin_of_launch(uintptr_t caller)
     if (this_thread.tensors.thread_kind == THREAD_BACKWARD)
         return atomic_load_explicit(&backward_stack, memory_order_acquire);
     struct python_glance glance;
-    return python_glance(&glance) ? recall_or_learn(&glance, LAUNCHER, caller) : 0;
+    return recall_or_learn(&glance, LAUNCHER, caller);
 }
 
 void tensor_origin_reset_in_child(void)

@@ -5,14 +5,14 @@
 #define SHIM_STACKS_TENSOR_ORIGIN_H
 
 #include "cuda/frameworks/framework.h"
-#include "stacks/stacks.h"
+#include "stacks/python/glance.h"
 
-/* What follows from a stack. It never changes once the stack is known. */
+/* What follows from a stack. Only the last two change once the stack is known. */
 struct tensor_place {
     uint16_t loop;    /* the stack outside the outermost call of a model; else this one itself */
     uint8_t activity; /* enum activity */
-    bool is_in_model;
-    bool is_provisional; /* made for a launch: only the own lines hold, and a tensor replaces it */
+    bool is_in_model : 1;
+    bool is_provisional : 1; /* for a launch: only the own lines hold, and a tensor replaces it */
     /* Positions among the Python frames, plus one: the calls of the model and of its layer. */
     uint8_t model_frame;
     uint8_t module_frame;
@@ -20,7 +20,11 @@ struct tensor_place {
      */
     uint8_t own_frames[2];
     uint16_t own_lines[2];
-    uint16_t package_line; /* the innermost line of an installed package, inside the model */
+    uint16_t package_line;      /* the innermost line of an installed package, inside the model */
+    _Atomic uint16_t next_pair; /* where the cache had the stack that followed it last time */
+    /* The frames whose code may be freed, and other code put there, as in a notebook's cells.
+     * Installed code stays, and to look at each frame's would double the cost. */
+    struct python_positions replaceable;
 };
 
 struct tensor_origin {

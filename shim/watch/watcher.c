@@ -22,7 +22,7 @@
 #define PERIODS_PER_HANG 8
 #define SHORTEST_PERIOD_NS (10 * MILLISECOND_NS)
 
-static atomic_bool is_started;
+static atomic_bool is_started OFTEN_READ;
 
 static void write_moment(const struct pool *pool, enum pool_moment moment)
 {
@@ -97,9 +97,9 @@ static void *watch(void *unused)
     return unused;
 }
 
-void watcher_start(void)
+ALWAYS_INLINE void watcher_start(void)
 {
-    if (!atomic_load_explicit(&is_started, memory_order_relaxed) &&
+    if (__builtin_expect(!atomic_load_explicit(&is_started, memory_order_relaxed), 0) &&
         !atomic_exchange(&is_started, true))
         thread_start_detached(watch, NULL);
 }

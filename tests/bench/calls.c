@@ -93,12 +93,20 @@ static void keep_tensor(void)
         report_usage((void *)bytes, 512, bytes, bytes, DEVICE_TYPE_CUDA);
 }
 
+static void tensor(void)
+{
+    if (!report_usage)
+        return;
+    report_usage((void *)SMALL_BYTES, 512, 512, SMALL_BYTES, DEVICE_TYPE_CUDA);
+    report_usage((void *)SMALL_BYTES, -512, 0, SMALL_BYTES, DEVICE_TYPE_CUDA);
+}
+
 static const struct {
     const char *name;
     void (*round)(void);
-} works[] = {{"launch", launch}, {"gemm", gemm},          {"convolution", convolution},
-             {"plain", plain},   {"ordered", ordered},    {"storm", handled_failure},
-             {"keep", keep},     {"tensors", keep_tensor}};
+} works[] = {{"launch", launch}, {"gemm", gemm},           {"convolution", convolution},
+             {"plain", plain},   {"ordered", ordered},     {"storm", handled_failure},
+             {"keep", keep},     {"tensors", keep_tensor}, {"tensor", tensor}};
 
 static struct {
     void (*round)(void);

@@ -5,6 +5,7 @@ import os
 import re
 import struct
 import sys
+from collections import Counter
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,7 +18,7 @@ PROGRAMS = ROOT / "tests/shim/pythons"
 NATIVES = BUILD / "scenarios/python/natives.so"
 PYTHONS = os.environ.get("PYTHONS", "").split() or [sys.executable]
 DEPTH = 128
-ALLOCATE, PYTHON_LINE, PYTHON_STACK = 4, 18, 19
+ALLOCATE, PYTHON_LINE, PYTHON_STACK, POOL = 4, 18, 19, 22
 QUESTION = """
 import json, os, platform, sys, sysconfig
 value = sysconfig.get_config_var
@@ -68,33 +69,38 @@ def read_fields(payload):
                 break
         return value
 
-    stream = iter(payload)
-    fields = {}
+    stream = iter(payload + b"\0")
     while key := number():
         value = number()
-        fields[key >> 1] = bytes(next(stream) for _ in range(value)).decode() if key & 1 else value
-    return fields
+        yield key >> 1, bytes(next(stream) for _ in range(value)) if key & 1 else value
 
 
-def read_stacks(path):
-    """The Python stack of each allocation, by its size."""
+def read_trace(path):
+    """The Python stack of each allocation by its size, and the tensors' stacks with their bytes."""
     data = path.read_bytes()
-    lines, stacks, by_size = {}, {}, {}
+    lines, stacks, by_size, tensors = {}, {}, {}, []
     at = 24
     while at < len(data) and data[at]:
         kind, words = struct.unpack_from("<BxH", data, at)
         payload = data[at + 8 : at + 8 + 8 * words]
         at += 8 + 8 * words
         if kind == PYTHON_LINE:
-            line = read_fields(payload)
-            lines[line[1]] = [line.get(2, ""), line.get(4), line[3]]
+            line = dict(read_fields(payload))
+            lines[line[1]] = [line.get(2, b"").decode(), line.get(4), line[3].decode()]
         elif kind == PYTHON_STACK:
             stack, *ids = struct.unpack(f"<Q{2 * words - 2}I", payload)
             stacks[stack] = [lines[each] for each in ids if each]
         elif kind == ALLOCATE:
             size, stack = struct.unpack_from("<8xQ16xI", payload)
             by_size[size] = stacks.get(stack, []) if stack else None
-    return by_size
+        elif kind == POOL:
+            holdings = [dict(read_fields(each)) for tag, each in read_fields(payload) if tag == 6]
+            tensors = [(stacks.get(each[1], []), each[3]) for each in holdings]
+    return by_size, tensors
+
+
+def read_stacks(path):
+    return read_trace(path)[0]
 
 
 def as_traced(stack):
@@ -137,6 +143,23 @@ def test_the_layout_is_that_of_its_headers(python, tmp_path):
 @pytest.mark.parametrize("where", ["main", "thread"])
 def test_every_shape_of_code_has_the_lines_of_its_traceback(sim, python, where):
     assert_as_python_saw(run_program(sim, python, "shapes.py", where))
+
+
+def bytes_by_stack(tensors, depth):
+    """A long path is cut, so only its end is compared."""
+    totals = Counter()
+    for stack, size in tensors:
+        totals[tuple((file[-100:], *rest) for file, *rest in stack[:depth])] += size
+    return totals
+
+
+@pytest.mark.parametrize("where", ["main", "thread"])
+def test_so_has_a_tensor_though_its_stack_is_only_recognized(sim, python, where):
+    run = run_program(sim, python, "shapes.py", where, NATIVES)
+    made = [(as_traced(stack), size) for size, stack, _ in json.loads(run.out)]
+    _, traced = read_trace(run.trace)
+    assert len(made) > 300
+    assert bytes_by_stack(traced, DEPTH) == bytes_by_stack(made, DEPTH)
 
 
 @needs("torch")

@@ -9,21 +9,26 @@
 /* Fills in the Python half of a stack whose native half was just taken, and with that its place. */
 void python_capture(struct stack *stack);
 
-/* A quick look at the same frames, which reads no names. It is only for a thread that
- * python_capture() has found inside Python before. */
-struct python_glance {
-    uint64_t hash; /* of the code objects and the instructions */
-    bool is_exact; /* no other code can ever have the same hash */
-    size_t depth;
-    uintptr_t frames[PYTHON_DEPTH]; /* innermost first, as the lines of a stack are */
-    struct python_reader reader;
+/* Past PYTHON_DEPTH, this many frames are searched for the user's own line. */
+#define PYTHON_SEARCHED_DEPTH 2048
+
+struct python_frame {
+    uintptr_t previous;
+    uintptr_t code; /* 0 for a frame that a traceback leaves out */
+    int64_t offset;
 };
 
-/* False if the thread has no frames, or they can't be read. */
-bool python_glance(struct python_glance *glance);
-/* The ID of the line of the frame at this position. */
-uint16_t python_glance_line(struct python_glance *glance, size_t position);
-/* The frame's first variable, as a number that is never followed. */
-uintptr_t python_glance_self(struct python_glance *glance, size_t position);
+static inline uintptr_t python_innermost_frame(struct python_reader *reader, const char *state)
+{
+    const struct python_layout *layout = reader->layout;
+    uintptr_t frame = python_word(state, layout->thread.frame);
+    if (!frame || !layout->thread.has_cframe)
+        return frame;
+    const char *link = python_view(reader, frame + layout->thread.cframe_frame, sizeof(frame));
+    return link ? python_word(link, 0) : 0;
+}
+
+bool python_read_frame(struct python_reader *reader, uintptr_t address, bool is_innermost,
+                       struct python_frame *into);
 
 #endif

@@ -58,8 +58,8 @@ const char *python_copy(struct python_reader *reader, uintptr_t address, size_t 
     return is_good ? reader->copy + (address - start) : NULL;
 }
 
-const char *python_reader_open(struct python_reader *reader,
-                               const struct python_interpreter *interpreter)
+ALWAYS_INLINE const char *python_reader_open(struct python_reader *reader,
+                                             const struct python_interpreter *interpreter)
 {
     const struct python_layout *layout = interpreter->layout;
     uintptr_t self = (uintptr_t)pthread_self();

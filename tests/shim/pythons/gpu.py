@@ -16,6 +16,11 @@ sizes = itertools.count(2 << 20, 512)
 seen = []
 
 
+def make_tensors_instead(natives):
+    for library in (cudart, with_gil):
+        library.cudaMalloc = type(library)(natives).make_tensor
+
+
 def arguments():
     block = ctypes.c_void_p()
     return block, ctypes.byref(block), ctypes.c_size_t(next(sizes))

@@ -1,5 +1,6 @@
-/* What hazards.py needs done in C. */
+/* What the programs beside it need done in C. */
 #include "../../scenarios/common.h"
+#include "../../scenarios/pools/c10.h"
 
 #include <dlfcn.h>
 #include <poll.h>
@@ -8,6 +9,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+int make_tensor(void **unused, size_t bytes);
 int allocate_on_new_thread(size_t bytes);
 void allocate_after_python(void);
 void allocate_for_ever(void);
@@ -24,6 +26,20 @@ static atomic_int worker_count;
 static atomic_int frozen_count;
 static atomic_bool is_exiting;
 static __thread struct worker *self __attribute__((tls_model("initial-exec")));
+
+/* No PyTorch is loaded, so only the shim defines it. */
+extern __typeof__(report_usage) report_usage __attribute__((weak));
+
+/* In the form of cudaMalloc. The tensor is never freed. */
+int make_tensor(void **unused, size_t bytes)
+{
+    static int64_t total_bytes;
+    (void)unused;
+    int status = cudaFree(NULL);
+    total_bytes += (int64_t)bytes;
+    report_usage((void *)total_bytes, (int64_t)bytes, total_bytes, total_bytes, DEVICE_TYPE_CUDA);
+    return status;
+}
 
 static void *allocate(void *bytes)
 {

@@ -1,4 +1,6 @@
-"""Allocates from every shape of Python code. With "thread", on another thread than the first."""
+"""shapes.py main|thread [NATIVES]: allocates from every shape of Python code, on that thread.
+
+With the path of natives.so, it makes tensors in a pool instead."""
 
 import asyncio
 import contextlib
@@ -6,7 +8,7 @@ import functools
 import sys
 import threading
 
-from gpu import allocate, arguments, seen, tell, with_gil
+from gpu import allocate, arguments, make_tensors_instead, seen, tell, with_gil
 from witness import stack
 
 
@@ -130,6 +132,8 @@ def reused_addresses():
         run("def f():\n    x = 1" + "\n" * (i + 1) + "    allocate()\nf()", "same.py")
     for i in range(30):
         run("\n" * i + "def f():\n    allocate()\nf()", "same.py")
+    for i in range(10, 40):
+        run("allocate()", f"<eval_with_key>.{i}")
 
 
 def deep_framework():
@@ -162,6 +166,8 @@ def everything():
     tell()
 
 
+if sys.argv[2:]:
+    make_tensors_instead(sys.argv[2])
 if "thread" in sys.argv:
     thread = threading.Thread(target=everything)
     thread.start()
