@@ -26,6 +26,8 @@ struct search {
     const struct context *context;
     struct fault_evidence *fault;
     const struct common_assert *common;
+    struct blocked_launch blocked[BLOCKED_LIMIT];
+    size_t blocked_count;
     bool kernels_block; /* so one whose launch succeeded has finished */
     enum suspicion wanted;
     char symbol[KERNEL_SYMBOL_BYTES]; /* of the launch at hand */
@@ -124,22 +126,33 @@ static void search_for(struct search *search, enum suspicion wanted)
 {
     const struct context *context = search->context;
     search->wanted = wanted;
-    if (context->refused.kind && context->blocking != BLOCKING_NO)
-        consider(search, &context->refused, context->refused_on, 0, true);
+    for (size_t i = 0; i < search->blocked_count; i++)
+        consider(search, &search->blocked[i].launch, search->blocked[i].stream, 0, true);
     for (const struct stream *stream = streams; stream < streams + stream_count; stream++) {
         if (stream->context == context)
             search_stream(search, stream);
     }
 }
 
+/* A copy, as the other threads' launches are returning just now. */
+static void take_blocked_launches(struct search *search)
+{
+    const struct context *context = search->context;
+    lock_acquire();
+    for (size_t i = 0; i < COUNT_OF(context->blocked); i++) {
+        if (context->blocked[i].launch.kind)
+            search->blocked[search->blocked_count++] = context->blocked[i];
+    }
+    lock_release();
+    search->kernels_block = search->blocked_count && context->blocking == BLOCKING_YES;
+}
+
 void candidates_find(const struct context *context, struct fault_evidence *fault)
 {
-    struct search search = {.context = context,
-                            .fault = fault,
-                            .common = asserts_find(fault->assertion.condition),
-                            .kernels_block =
-                                context->refused.kind && context->blocking == BLOCKING_YES};
-    fault->lacks_launches = context->lacks_streams || context->was_refused_beside_others;
+    struct search search = {
+        .context = context, .fault = fault, .common = asserts_find(fault->assertion.condition)};
+    take_blocked_launches(&search);
+    fault->lacks_launches = context->lacks_launches;
     search_for(&search, SUSPICION_NAMED);
     /* A kernel is no function that another could call. An assert in any other clears no kernel. */
     if (fault->candidate_count > 0)

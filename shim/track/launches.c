@@ -10,6 +10,7 @@
 #include "cuda/abi.h"
 #include "cuda/status.h"
 #include "stacks/launch_site.h"
+#include "track/blocked_launches.h"
 #include "track/kernels.h"
 
 #define RELAXED(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
@@ -200,12 +201,14 @@ struct stream *launches_stream_of(const struct call *call)
                : NULL;
 }
 
-/* A launch that blocks is recorded only when it returns. If another thread's is refused first, the
- * guilty one may be in no record yet. */
-static inline void count_blocking(enum call_role role, int step)
+static inline struct launch launch_of(struct launch_under_way launch)
 {
-    if (__builtin_expect(RELAXED(streams_may_block), 0) && role == ROLE_LAUNCH)
-        streams_blocking_launches += step;
+    return (struct launch){.subject = launch.subject,
+                           .marked = (uint32_t)launch.marked,
+                           .call = launch_call_offset(this_thread.outer->row),
+                           .stack = launch.stack,
+                           .unloads = RELAXED(kernels_unloads),
+                           .kind = kind_of(launch.role)};
 }
 
 ALWAYS_INLINE void launches_before(struct launch_under_way *launch)
@@ -214,8 +217,10 @@ ALWAYS_INLINE void launches_before(struct launch_under_way *launch)
     if (kind_of(launch->role))
         site = launch_site_find(launch->subject);
     launch->stack = site.stack;
-    count_blocking(launch->role, 1);
     struct stream *stream = launch->stream = streams_find(key_of(launch->handle));
+    if (__builtin_expect(RELAXED(streams_may_block), 0) &&
+        (launch->role == ROLE_LAUNCH || launch->role == ROLE_GRAPH_LAUNCH))
+        launch->blocked = blocked_launches_begin(stream, launch->handle, launch_of(*launch));
     if (!stream)
         return;
     if (kind_of(launch->role))
@@ -248,38 +253,12 @@ TOUCHES_RING static inline uint64_t record(struct stream *stream, struct launch 
     return number;
 }
 
-static inline struct launch launch_of(struct launch_under_way launch)
-{
-    return (struct launch){.subject = launch.subject,
-                           .marked = (uint32_t)launch.marked,
-                           .call = launch_call_offset(this_thread.outer->row),
-                           .stack = launch.stack,
-                           .unloads = RELAXED(kernels_unloads),
-                           .kind = kind_of(launch.role)};
-}
-
 __attribute__((noinline)) static bool is_captured(word handle)
 {
     KEEP_ERRNO;
     int status = CU_STREAM_CAPTURE_STATUS_NONE;
     return DRIVER_CALL(cuStreamIsCapturing, (void *)handle, &status) != 0 ||
            status != CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
-__attribute__((noinline)) static void note_refusal(const struct stream *stream, word handle,
-                                                   int status, struct launch launch)
-{
-    KEEP_ERRNO;
-    if (!status_is_sticky(status_of_driver(status)) || lock_is_held_here())
-        return;
-    struct context *context = stream ? stream->context : streams_current_context();
-    lock_acquire();
-    if (context && !context->first_to_see_fault && !context->refused.kind) {
-        context->refused = launch;
-        context->refused_on = handle;
-        context->was_refused_beside_others = streams_blocking_launches > 1;
-    }
-    lock_release();
 }
 
 __attribute__((noinline)) static struct stream *add_stream(word handle)
@@ -290,17 +269,9 @@ __attribute__((noinline)) static struct stream *add_stream(word handle)
     return stream;
 }
 
-ALWAYS_INLINE void launches_after(const struct launch_under_way *launch, int status)
+static ALWAYS_INLINE void note_success(const struct launch_under_way *launch)
 {
     struct stream *stream = launch->stream;
-    if (stream && may_block(launch->role))
-        STORE(stream->is_awaited, false);
-    if (status != 0) {
-        if (launch->role == ROLE_LAUNCH || launch->role == ROLE_GRAPH_LAUNCH)
-            note_refusal(stream, launch->handle, status, launch_of(*launch));
-        return count_blocking(launch->role, -1);
-    }
-    count_blocking(launch->role, -1);
     if (!kind_of(launch->role)) {
         if (stream && may_block(launch->role))
             streams_note_finished(stream, launch->issued);
@@ -317,6 +288,16 @@ ALWAYS_INLINE void launches_after(const struct launch_under_way *launch, int sta
     record(stream, launch_of(made));
     if (process_settings()->marks == MARKS_ALL)
         mark(stream, launch->handle);
+}
+
+ALWAYS_INLINE void launches_after(const struct launch_under_way *launch, int status)
+{
+    if (launch->stream && may_block(launch->role))
+        STORE(launch->stream->is_awaited, false);
+    if (__builtin_expect(status == 0, 1))
+        note_success(launch);
+    if (__builtin_expect(launch->blocked != NULL, 0))
+        blocked_launches_end(launch->blocked, status);
 }
 
 /* Nothing else would ever show that its last launches have finished. */

@@ -22,6 +22,7 @@ struct launch_under_way {
     struct stream *stream; /* NULL until a call on it has succeeded */
     uint64_t marked;       /* the stream's, as the call began */
     uint64_t issued;
+    struct blocked_launch *blocked;
     uint16_t stack;
 };
 
@@ -34,7 +35,7 @@ static inline struct launch_under_way launches_of_kernel(const struct binding *b
 }
 
 struct launch_under_way launches_of_call(const struct call *call);
-/* Neither changes errno, or takes the lock but for a new stream or a new place. */
+/* Neither changes errno, or takes the lock but for a new stream or place, or if launches block. */
 void launches_before(struct launch_under_way *launch);
 void launches_after(const struct launch_under_way *launch, int status);
 

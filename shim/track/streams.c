@@ -119,7 +119,7 @@ static struct stream *take_slot(const struct context *context)
         }
     }
     if (best && least == 3)
-        best->context->lacks_streams = true;
+        best->context->lacks_launches = true;
     return best;
 }
 
@@ -175,7 +175,7 @@ struct stream *streams_add(struct stream_key key)
         fill_slot(stream, key, context, (word)handle);
     lock_release();
     if (!stream)
-        context->lacks_streams = true;
+        context->lacks_launches = true;
     return stream;
 }
 
@@ -216,7 +216,6 @@ static uint64_t map_page(struct context *context, word handle)
 }
 
 atomic_bool streams_may_block OFTEN_READ;
-atomic_int streams_blocking_launches;
 static atomic_int blocking_at_init = UNKNOWN;
 
 static enum blocking blocking_now(void)
@@ -231,7 +230,6 @@ void streams_note_init_begins(void)
 {
     if (blocking_at_init == UNKNOWN)
         blocking_at_init = blocking_now();
-    streams_may_block = blocking_at_init != BLOCKING_NO;
 }
 
 void streams_add_context(word handle, int device, bool is_primary)
@@ -239,6 +237,8 @@ void streams_add_context(word handle, int device, bool is_primary)
     enum blocking blocking = blocking_now();
     if ((int)blocking != blocking_at_init)
         blocking = BLOCKING_PERHAPS;
+    if (blocking != BLOCKING_NO)
+        streams_may_block = true;
     lock_acquire();
     struct context *context = find_context(handle) ? NULL : stream_contexts;
     while (context && context->handle)
@@ -304,7 +304,7 @@ void streams_end_await(word handle, bool has_succeeded)
             continue;
         streams_note_finished(stream, stream->synchronizing);
         if (handle == stream->context->handle)
-            stream->context->lacks_streams = false;
+            stream->context->lacks_launches = false;
     }
     lock_release();
 }
@@ -314,7 +314,6 @@ void streams_reset_in_child(void)
     memset(streams, 0, stream_count * sizeof(*streams));
     memset(stream_contexts, 0, sizeof(stream_contexts));
     stream_count = 0;
-    streams_blocking_launches = 0;
     /* A driver may keep its pages from a child, where the addresses are then free for others. */
     memset(pages, 0, sizeof(pages));
 }

@@ -12,6 +12,7 @@
 enum {
     CONTEXT_LIMIT = 32,
     STREAM_LIMIT = 64,
+    BLOCKED_LIMIT = 8,
     PAIR_BITS = 6,
     RING_LAUNCHES = 2048, /* twice what the driver lets the host run ahead */
 };
@@ -41,22 +42,26 @@ enum blocking {
     BLOCKING_YES,
 };
 
+/* See blocked_launches.h. The shim's lock guards it. */
+struct blocked_launch {
+    struct launch launch; /* of no kind in a free slot */
+    word stream;
+    bool was_refused; /* with the fault's status */
+};
+
 struct context {
     _Atomic word handle; /* 0: a free slot */
     int device;
     enum blocking blocking;
     bool is_primary;
-    bool was_refused_beside_others; /* of `refused`, below */
     atomic_bool is_awaited;
-    atomic_bool lacks_streams; /* some found no slot */
-    uint64_t page_address;     /* for the GPU; 0 if it takes no marks */
+    atomic_bool lacks_launches; /* some found no slot, or their stream did not */
+    uint64_t page_address;      /* for the GPU; 0 if it takes no marks */
     const struct call_row *first_to_see_fault;
     int64_t fault_code;
     struct assert_evidence assertion;
     uint64_t last_witness; /* the thread whose failure has met the fault, until that is described */
-    /* The first launch that gave the fault's status. It may have run, if launches block. */
-    struct launch refused;
-    word refused_on;
+    struct blocked_launch blocked[BLOCKED_LIMIT];
 };
 
 /* A default stream's handle means another stream in each context, or on each thread. */
@@ -102,8 +107,7 @@ struct stream {
 extern struct stream streams[STREAM_LIMIT] HIDDEN;
 extern struct context stream_contexts[CONTEXT_LIMIT] HIDDEN;
 extern atomic_bool streams_may_block HIDDEN;
-extern atomic_int streams_blocking_launches HIDDEN; /* under way, if they may block */
-extern atomic_size_t stream_count HIDDEN;           /* no slot beyond these was ever used */
+extern atomic_size_t stream_count HIDDEN; /* no slot beyond these was ever used */
 
 /* The outermost wrapped call around a launch. An offset takes half the room of a pointer. */
 static inline const struct call_row *launch_call(const struct launch *launch)

@@ -149,17 +149,22 @@ def test_an_assert_in_a_graph_gives_its_function(sim):
     ("way", "marks", "variables", "is_exact"),
     [
         ("until_refused", "none", {"CUDA_LAUNCH_BLOCKING": 1}, True),
-        ("beside_a_blocked_launch", "none", {"CUDA_LAUNCH_BLOCKING": 1}, False),
         ("blocking_removed", "none", {"CUDA_LAUNCH_BLOCKING": 1}, False),
         ("blocking_after_init", "all", {}, False),
         ("blocking_after_context", "all", {}, True),
     ],
-    ids=["in-time", "two-threads", "removed", "after-init", "after-context"],
+    ids=["in-time", "removed", "after-init", "after-context"],
 )
 def test_a_refused_launch_is_guilty_only_if_launches_block(sim, way, marks, variables, is_exact):
     _, fault, _ = stage(sim, way, marks, **variables)
     assert ("wild", marked(SCRIPT, "refused")) in candidates(fault)
     assert fault["exact"] == is_exact
+
+
+def test_launches_that_block_side_by_side_are_all_candidates_whichever_returns_first(sim):
+    _, fault, _ = stage(sim, "beside_a_blocked_launch", "none", CUDA_LAUNCH_BLOCKING=1)
+    expected = {("wild", marked(SCRIPT, "refused")), ("spin", marked(SCRIPT, "beside"))}
+    assert (set(candidates(fault)), fault["exact"]) == (expected, False)
 
 
 def test_a_fault_belongs_to_its_context(sim):

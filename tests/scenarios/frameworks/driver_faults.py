@@ -202,9 +202,12 @@ def until_refused(context=None):
 def beside_a_blocked_launch():
     context = Context()
     spin = context.launcher("spin", make("cuStreamCreate", NON_BLOCKING))
-    thread = threading.Thread(
-        target=lambda: (call("cuCtxSetCurrent", context.handle), spin()), daemon=True
-    )
+
+    def launch():
+        call("cuCtxSetCurrent", context.handle)
+        spin()  # beside
+
+    thread = threading.Thread(target=launch, daemon=True)
     thread.start()
     # Only its launch sleeps for that many looks in a row.
     asleep = 0
