@@ -29,7 +29,8 @@ The first of those that end the log.
 
 - A failure was survived if five steps of work follow (*step 7*, a progress bar), or ComfyUI's start.
   It is then at most *possible*. After "skipping batch" or the like, one step clears it.
-- A pool's refusal, a warning or a fallback to the CPU counts only if nothing is worse.
+- A pool's refusal, a warning or a fallback to the CPU counts only if nothing is worse. It is at most
+  *possible* if the log ends with an error that has no word of a GPU.
 - Timeouts and NCCL's general errors follow any rank's failure, so other failures come first.
 - A test's name, code that looks for a message, and a setting after the failure are no evidence. No fix
   advises what is set.

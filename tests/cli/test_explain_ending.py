@@ -29,6 +29,7 @@ ASSERT = "RuntimeError: CUDA error: device-side assert triggered\n"
 KEY_ERROR = "Traceback (most recent call last):\n  File \"a.py\", line 3\nKeyError: 'label'\n"
 TIMEOUT = "[Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=7)\n"
 STOP = "slurmstepd: error: *** JOB 7 ON a CANCELLED AT 2025-01-07T10:11:12 DUE TO TIME LIMIT ***"
+NO_NVML = "Failed to initialize NVML: Unknown Error\n"
 SEGFAULT = "Segmentation fault (core dumped)\n"
 
 
@@ -90,8 +91,36 @@ def test_the_figures_are_those_of_the_last_of_many_survived_failures():
 
 def test_a_warning_is_not_the_cause_of_an_unrelated_exception():
     assert causes(explain(NO_CUDART + KEY_ERROR)) == []
-    assert not explain("Failed to initialize NVML: Unknown Error\n" + KEY_ERROR)["decided"]
     assert causes(explain("W Couldn't invoke ptxas --version\n" + STEPS)) == []
+
+
+@pytest.mark.parametrize(
+    ("first", "cause"),
+    [
+        (NO_NVML, "container-runtime"),
+        ("Failed to initialize\nNVML: Unknown\nError\n", "container-runtime"),
+        ("ok\n" * 43_500 + NO_NVML, "container-runtime"),
+        ((LOGS / "d_fraction.log").read_text(), "request-too-large"),
+    ],
+    ids=["warning", "wrapped", "late", "refusal"],
+)
+@pytest.mark.parametrize(
+    ("end", "certainty"),
+    [
+        ("", "likely"),
+        ("Error: exiting\nbye\n", "likely"),
+        ("error: this needs a GPU\ntrain.py FAILED\n", "likely"),
+        ("error: row 7 has no label", "possible"),
+        ("cp: cannot stat 'x'\n" + "bye\n" * 1500, "possible"),
+        (KEY_ERROR, "possible"),
+    ],
+    ids=["nothing", "echo", "gpu", "error", "complaint", "exception"],
+)
+def test_what_a_program_goes_on_from_is_only_possible_after_other_trouble(
+    first, cause, end, certainty
+):
+    lead = best(first + end)
+    assert (lead["cause"], lead["certainty"]) == (cause, certainty)
 
 
 @pytest.mark.parametrize(

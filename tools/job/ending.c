@@ -1,8 +1,8 @@
 #include "job/ending.h"
 
 #include "diagnosis/statements.h"
-#include "job/last_words.h"
 #include "logs/judge.h"
+#include "logs/last_words.h"
 #include "model/death.h"
 #include "util/common.h"
 

@@ -1,8 +1,11 @@
 /* A log is judged by how it ends. The text is read only once, forwards, so each step of the
  * program's work takes the weight off the failures before it. */
+#include "logs/last_words.h"
 #include "logs/record.h"
+#include "util/common.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -168,9 +171,13 @@ void ending_record_trouble(struct log *log, const struct sighting *seen)
     *(char *)mempcpy(quote->text, line.at, min_of(line.end - line.at, sizeof(quote->text) - 1)) = 0;
 }
 
-/* Most quotes are replaced by later ones, so only those that stay are cleaned. */
-void ending_close(struct log *log)
+void ending_close(struct log *log, struct span tail, int64_t end_line)
 {
+    char *words = need(strndup(tail.at, tail.end - tail.at));
+    int64_t line = last_words_other_line(words, end_line);
+    log->ending.other_line = line > log->ending.known_line ? line : 0;
+    free(words);
+    /* Most quotes are replaced by later ones, so only those that stay are cleaned. */
     for (size_t i = 0; i < log->ending.count; i++) {
         char *text = log->ending.quotes[i].text;
         context_copy(text, QUOTE_BYTES, (struct span){text, text + strlen(text)});

@@ -32,8 +32,8 @@ static const struct log_failure *first_of(const struct log *log, enum weight wei
     return NULL;
 }
 
-/* Whether a later exception or crash ends the log, in words that have nothing of a GPU. */
-static bool ends_otherwise(const struct log *log, const struct log_failure *failure)
+/* Whether the trouble in this line comes later, and no error since has a word of a GPU. */
+static bool ends_otherwise(const struct log *log, const struct log_failure *failure, int64_t line)
 {
     static const char *const words[] = {"gpu", "cuda", "dnn", "nvidia", "device"};
     const struct log_ending *ending = &log->ending;
@@ -44,7 +44,16 @@ static bool ends_otherwise(const struct log *log, const struct log_failure *fail
                 return false;
         }
     }
-    return ending->fatal_line > failure->last_line;
+    return line > failure->last_line;
+}
+
+/* What a program can go on from may still be why it fails later, but nothing ties the two. */
+static bool has_gone_on(const struct log *log, const struct log_failure *failure)
+{
+    if (failure->weight == WEIGHT_FAILURE || failure->weight == WEIGHT_MENTION)
+        return false;
+    return failure->weight == WEIGHT_SURVIVED ||
+           ends_otherwise(log, failure, max_of(log->ending.fatal_line, log->ending.other_line));
 }
 
 /* Whether the run's end has nothing to do with a failure that it had got past. */
@@ -58,7 +67,7 @@ static bool is_left_behind(const struct log *log, const struct log_failure *fail
         }
         return failure->handled || ending->fatal_line > failure->last_line;
     }
-    return failure->weight == WEIGHT_WARNING && ends_otherwise(log, failure);
+    return failure->weight == WEIGHT_WARNING && ends_otherwise(log, failure, ending->fatal_line);
 }
 
 /* The first failure of those that ended the run. It tells most, unless it is an echo, or has no
@@ -247,8 +256,7 @@ void figures_gather(struct figures *figures, const struct log *log)
     };
     const struct program *program = find_framework(figures);
     const struct log_failure *survived = first_of(log, WEIGHT_SURVIVED);
-    figures->went_on = failure && (failure == survived || (failure->weight == WEIGHT_FALLBACK &&
-                                                           ends_otherwise(log, failure)));
+    figures->went_on = failure && has_gone_on(log, failure);
     figures->survived = survived == failure ? NULL : survived;
     for (size_t i = 0; i < PROGRAM_COUNT && !figures->workload_fix; i++)
         figures->workload_fix = log->programs[i].is_seen ? programs[i]->workload_fix : NULL;

@@ -182,6 +182,8 @@ struct log_ending {
     const struct message *first_fatal; /* these two count only with their lines */
     const struct message *last_fatal;
     int64_t fatal_line; /* the last exception or crash that is no echo of another, or 0 */
+    int64_t known_line; /* in which the last known failure's message ends */
+    int64_t other_line; /* after that, the log's last complaint if it is not of the GPU, or 0 */
 };
 
 struct log {

@@ -159,6 +159,9 @@ static void record_failure(struct log *log, const struct sighting *seen, unsigne
     describe_failure(seen, lead_in, &failure);
     failure.order = log->order;
     log->awaits_progress = true;
+    log->ending.known_line = seen->line;
+    for (const char *at = seen->text.at; (at = memchr(at, '\n', seen->text.end - at)); at++)
+        log->ending.known_line++;
     failure.handled = failure.meaning == STATUS_NO_MEMORY && log->recovery_line == seen->line;
     if (failure.handled && failure.weight == WEIGHT_FAILURE)
         failure.weight = WEIGHT_FALLBACK;

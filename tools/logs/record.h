@@ -74,7 +74,8 @@ void ending_record_progress(struct log *log, const struct sighting *seen);
 void ending_record_recovery(struct log *log, int64_t line);
 void ending_record_trouble(struct log *log, const struct sighting *seen);
 
-void ending_close(struct log *log);
+/* `tail` is the end of the text, which stops in `end_line`. */
+void ending_close(struct log *log, struct span tail, int64_t end_line);
 
 /* table.c: nvidia-smi */
 void table_start(struct log *log);

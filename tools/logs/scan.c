@@ -12,6 +12,7 @@ enum {
     WINDOW_BYTES = 65536,
     AHEAD_BYTES = 1024, /* more than the longest message, wrapped and indented */
     BEHIND_BYTES = 512, /* enough for a logger's prefix */
+    TAIL_BYTES = 8192,  /* in which the log's last words are looked for */
     KEY_LENGTH = 6,
     BUCKET_BITS = 15, /* sparse, so that ordinary text seldom meets a full bucket */
 };
@@ -325,7 +326,7 @@ static void slide(struct scanner *scanner)
     if (scanner->filled < WINDOW_BYTES / 2)
         return;
     scan_to(scanner, scanner->filled - AHEAD_BYTES);
-    size_t dropped = scanner->scanned - BEHIND_BYTES;
+    size_t dropped = scanner->scanned - TAIL_BYTES;
     count_lines(scanner, scanner->window + dropped);
     memmove(scanner->window, scanner->window + dropped, scanner->filled - dropped);
     scanner->counted -= dropped;
@@ -376,7 +377,13 @@ void scanner_close(struct scanner *scanner)
 {
     drop_build_prefixes(scanner);
     scan_to(scanner, scanner->filled);
-    ending_close(scanner->log);
+    const char *end = scanner->window + scanner->filled;
+    struct span tail = {end - min_of(scanner->filled, TAIL_BYTES), end};
+    /* Half a line may lack its word of the GPU. */
+    if (tail.at > scanner->window)
+        tail.at = find_next(scanner, tail.at, '\n');
+    count_lines(scanner, end);
+    ending_close(scanner->log, tail, scanner->line);
     for (size_t i = 0; i < scanner->entry_count; i++)
         free(scanner->entries[i].pattern);
     free(scanner->entries);
