@@ -2,9 +2,10 @@
 
 import gzip
 import json
+import subprocess
 
 import pytest
-from harness import cuwhy
+from harness import CUWHY, TIMEOUT_S, cuwhy
 from test_explain import (
     CUDNN_FAILS,
     LOGS,
@@ -294,3 +295,29 @@ def test_a_message_is_found_after_repeats_of_its_start(copies):
 def test_in_a_long_line_a_runners_word_counts_only_nearby(dots, expected):
     line = "error: a, " * 9000 + "PASSED error: b " + "." * dots + " " + ASSERT
     assert causes(explain(line)) == expected
+
+
+@pytest.mark.parametrize(
+    "end", ["", KEY_ERROR, "cp: cannot stat 'x'\n", STEPS], ids=["none", "key", "cp", "steps"]
+)
+@pytest.mark.parametrize(
+    "text",
+    [NO_NVML, FULL, TIMEOUT, STEPS, (LOGS / "d_fraction.log").read_text()],
+    ids=["warning", "failure", "echo", "healthy", "refusal"],
+)
+def test_run_names_the_cause_that_explain_leads_with(tmp_path, text, end):
+    log = tmp_path / "log"
+    with log.open("w") as stream:
+        command = [CUWHY, "run", "--dir", tmp_path / "traces", "--", "sh", "-c", "cat >&2; exit 1"]
+        subprocess.run(
+            command, input=text + end, text=True, stderr=stream, timeout=TIMEOUT_S, check=False
+        )
+    said = log.read_text().removeprefix(text + end)
+    lead = next(iter(causes(explain(text + end))), None)
+    is_left_behind = "step " in text + end or (text == NO_NVML and end)
+    if not lead:
+        assert said == ""
+    elif is_left_behind:
+        assert said.endswith(f"hints at {lead}, which may be unrelated [undetermined]\n")
+    else:
+        assert said.endswith(f"[{lead}]\n")

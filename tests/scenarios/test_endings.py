@@ -312,6 +312,44 @@ def test_a_message_that_work_followed_is_not_blamed(sim):
     assert_ending(run, "program-error", "exit")
 
 
+@pytest.mark.parametrize(
+    ("script", "cause", "trigger"),
+    [
+        ("cp nosuch x", "undetermined", "exit"),
+        ("$STEPS start; cp nosuch x", "program-error", "exit"),
+        ("exec $STEPS start mistake", "program-error", "exception"),
+        ("exec $STEPS start fail", "program-error", "exception"),
+        ("exec $STEPS start term", "stopped", "signal"),
+    ],
+)
+def test_a_warning_before_another_ending_is_only_a_hint(sim, script, cause, trigger):
+    run = with_stderr_in_file(sim, f"{NO_NVML}; {script}")
+    verdict = assert_ending(run, cause, trigger)
+    assert verdict["summary"].endswith("hints at container-runtime, which may be unrelated")
+    assert verdict["summary"] in last_line(run)
+    assert verdict["detail"][-1].startswith("if that is the cause: ")
+
+
+def cancelled(reason):
+    return f"echo 'slurmstepd: error: *** JOB 7 ON a CANCELLED AT 2025-01-07T10:11:12{reason} ***'"
+
+
+@pytest.mark.parametrize(
+    ("before", "last", "words"),
+    [
+        (cancelled(" DUE TO TIME LIMIT"), "term", "time limit"),
+        (cancelled(" DUE TO TIME LIMIT"), "kill", "time limit"),
+        ("echo 'KeyError: 3'; " + cancelled(" DUE TO PREEMPTION"), "term", "preempted"),
+        (cancelled(" DUE TO TIME LIMIT") + "; " + cancelled(""), "term", "SIGTERM"),
+    ],
+    ids=["term", "kill", "preempted", "cancelled later"],
+)
+def test_slurms_last_notice_says_why_a_job_was_stopped(sim, before, last, words):
+    run = with_stderr_in_file(sim, f"({before}) >&2; exec $STEPS start {last}")
+    verdict = assert_ending(run, "stopped", "kill" if last == "kill" else "signal")
+    assert words in verdict["summary"] and words in last_line(run)
+
+
 def test_what_the_file_had_before_the_run_is_not_read(sim):
     run = with_stderr_in_file(sim, "$STEPS start exit", earlier=NO_LIBRARY + "\n")
     assert_ending(run, "program-error", "exit")
@@ -319,7 +357,7 @@ def test_what_the_file_had_before_the_run_is_not_read(sim):
 
 def test_the_message_of_a_survived_failure_in_stderr_is_not_blamed(sim):
     run = with_stderr_in_file(sim, "$STEPS outgrow || $STEPS start; cp nosuch x")
-    assert_ending(run, "program-error", "exit")
+    assert "hints" not in assert_ending(run, "program-error", "exit")["summary"]
 
 
 @pytest.mark.parametrize("peers", ["term", "lose_peer"])

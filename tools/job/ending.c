@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #define MEMORY_TRAITS (TRAIT_OWN_MEMORY | TRAIT_NEIGHBOURS | TRAIT_DEVICE_SHARE)
+#define STDERR "its stderr"
 
 /* The failure that a reader would suspect, so that the verdict can say why it is not blamed. */
 static void describe_untied(const struct run *run, struct earlier_evidence *earlier)
@@ -93,7 +94,7 @@ static bool is_in_last_line(const char *text, enum cause cause)
 static enum log_certainty judge_stderr(const char *text, struct verdict *read)
 {
     enum log_certainty certainty =
-        text && *text ? log_judge(text, strlen(text), "its stderr", read) : LOG_NOTHING;
+        text && *text ? log_judge(text, strlen(text), STDERR, read) : LOG_NOTHING;
     if (certainty != LOG_SURVIVED && certainty != LOG_SURVIVABLE)
         return certainty;
     /* A program could go on from it, but this one told of no work and no other trouble. */
@@ -104,9 +105,32 @@ static enum log_certainty judge_stderr(const char *text, struct verdict *read)
 
 bool stderr_judge(const char *text, struct verdict *verdict)
 {
-    bool has_cause = judge_stderr(text, verdict) >= LOG_ECHO;
+    enum log_certainty certainty = judge_stderr(text, verdict);
     verdict->trigger = TRIGGER_EXIT;
-    return has_cause;
+    if (certainty == LOG_NOTHING || certainty >= LOG_ECHO)
+        return certainty != LOG_NOTHING;
+    *verdict = (struct verdict){.trigger = TRIGGER_EXIT, .line = NO_SITE, .related_stack = UNKNOWN};
+    FIX(verdict, "Look at its last error first");
+    CONCLUDE(verdict, CAUSE_UNDETERMINED, "the command failed, and left no trace");
+    return log_add_hint(text, STDERR, verdict);
+}
+
+/* Slurm's last notice is read alone, as it says why the job was stopped whatever came before. */
+static bool judge_cancellation(const char *text, struct verdict *read)
+{
+    const char *last = NULL;
+    for (const char *at = text; at && (at = strstr(at, "CANCELLED AT ")); at++)
+        last = at;
+    return last && log_judge(last, strcspn(last, "\n"), STDERR, read) != LOG_NOTHING &&
+           read->cause == CAUSE_STOPPED;
+}
+
+bool run_needs_stderr(const struct run *run, const char *text)
+{
+    static struct verdict read;
+    if (run && run->verdict.incident && run->verdict.cause != CAUSE_UNDETERMINED)
+        return run_is_doubted_by(run, text);
+    return stderr_judge(text, &read) || (run && judge_cancellation(text, &read));
 }
 
 const char *run_stderr(const struct run *run)
@@ -174,13 +198,18 @@ static bool adds_a_cause(const struct verdict *read, const struct verdict *verdi
                                              verdict->cause == CAUSE_UNDETERMINED);
 }
 
-void run_read_last_words(const struct run *run, struct verdict *verdict)
+static bool lacks_a_cause(const struct verdict *verdict)
+{
+    return verdict->cause == CAUSE_UNDETERMINED || verdict->cause == CAUSE_PROGRAM_ERROR ||
+           verdict->cause == CAUSE_CRASH;
+}
+
+static void look_for_cause(const struct run *run, struct verdict *verdict)
 {
     static struct verdict read;
     const struct process_end *end = &run->verdict.end;
     /* A kill shows in a launcher's or the kernel's words. */
-    bool is_open = verdict->cause == CAUSE_UNDETERMINED || verdict->cause == CAUSE_PROGRAM_ERROR ||
-                   verdict->cause == CAUSE_CRASH ||
+    bool is_open = lacks_a_cause(verdict) ||
                    (verdict->cause == CAUSE_STOPPED && verdict->trigger == TRIGGER_KILL);
     unsigned words = end->exception ? exception_words(end->exception->chain) : 0;
     if (!is_open || words == WORDS_MISTAKE)
@@ -198,4 +227,25 @@ void run_read_last_words(const struct run *run, struct verdict *verdict)
     if (of_stderr >= needed && of_stderr > certainty && adds_a_cause(&read, verdict) &&
         !may_tell_of_survived(run, read.cause))
         adopt(verdict, &read, run->verdict.process);
+}
+
+void run_read_last_words(const struct run *run, struct verdict *verdict)
+{
+    static struct verdict read;
+    const char *text = run_stderr(run);
+    if (run_is_untraced(run) && stderr_judge(text, &read)) {
+        *verdict = read;
+        return;
+    }
+    look_for_cause(run, verdict);
+    if (verdict->cause == CAUSE_STOPPED && !process_met_time_limit(run->verdict.process) &&
+        judge_cancellation(text, &read)) {
+        read.likely = verdict->likely;
+        adopt(verdict, &read, run->verdict.process);
+    }
+    /* What `explain` would lead with is too weak to be the verdict, but is not withheld. */
+    if ((lacks_a_cause(verdict) || verdict->cause == CAUSE_STOPPED) &&
+        judge_stderr(text, &read) != LOG_NOTHING && !lacks_a_cause(&read) &&
+        read.cause != CAUSE_STOPPED && !may_tell_of_survived(run, read.cause))
+        log_add_hint(text, STDERR, verdict);
 }

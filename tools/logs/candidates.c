@@ -365,7 +365,7 @@ enum band candidates_band(const struct candidates *candidates)
         return BAND_STOP;
     if (lead == CAUSE_CRASH)
         return BAND_UNKNOWN_FAILURE;
-    if (failure && failure->message->is_echo)
+    if (failure && failure->message->is_echo && failure->weight != WEIGHT_SURVIVED)
         return BAND_ECHO;
     if (figures->log->ending.fatal_line)
         return BAND_UNKNOWN_FAILURE;

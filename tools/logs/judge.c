@@ -88,15 +88,20 @@ static void conclude(const struct candidates *candidates, struct span text, cons
         FIX(verdict, "%s", lead->fix);
 }
 
-enum log_certainty log_judge(const char *text, size_t length, const char *source,
-                             struct verdict *verdict)
+static struct reading *read_text(const char *text, size_t length)
 {
     struct reading *reading = allocate(sizeof(*reading));
     struct scanner *scanner = scanner_open(&reading->log);
     scanner_feed(scanner, text, length);
     scanner_close(scanner);
     reading_weigh(reading);
+    return reading;
+}
 
+enum log_certainty log_judge(const char *text, size_t length, const char *source,
+                             struct verdict *verdict)
+{
+    struct reading *reading = read_text(text, length);
     enum log_certainty certainty = certainty_of(&reading->candidates);
     *verdict = (struct verdict){
         .cause = CAUSE_UNDETERMINED,
@@ -108,4 +113,20 @@ enum log_certainty log_judge(const char *text, size_t length, const char *source
         conclude(&reading->candidates, (struct span){text, text + length}, source, verdict);
     free(reading);
     return certainty;
+}
+
+bool log_add_hint(const char *text, const char *source, struct verdict *verdict)
+{
+    struct reading *reading = read_text(text, strlen(text));
+    const struct candidate *lead = reading->candidates.list;
+    enum log_certainty certainty = certainty_of(&reading->candidates);
+    bool has_hint = certainty != LOG_NOTHING && certainty != LOG_ECHO;
+    if (has_hint) {
+        SUMMARY(verdict, "; %s hints at %s, which may be unrelated", source, cause_id(lead->cause));
+        /* With no quote: whoever reads this output again would take that for the last words. */
+        DETAIL(verdict, "%s%s %s", source, lead->line ? "" : ":", lead->why);
+        DETAIL(verdict, "if that is the cause: %s", lead->fix);
+    }
+    free(reading);
+    return has_hint;
 }

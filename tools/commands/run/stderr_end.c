@@ -60,18 +60,10 @@ static char *read_masked(void)
     return text;
 }
 
-static bool is_needed(const char *text, const struct run *run)
-{
-    static struct verdict verdict;
-    if (run && run->verdict.incident && run->verdict.cause != CAUSE_UNDETERMINED)
-        return run_is_doubted_by(run, text);
-    return stderr_judge(text, &verdict);
-}
-
 char *stderr_end_read(const struct run *run)
 {
     char *text = read_masked();
-    if (text && is_needed(text, run))
+    if (text && run_needs_stderr(run, text))
         return text;
     free(text);
     return NULL;
