@@ -14,6 +14,7 @@ Finds the failure that ended a run in its log, from Linux or Windows, plain or
 gzipped, and ranks the causes that fit, with what would settle each. A failure
 that it doesn't know is quoted. It knows the usual frameworks and inference
 servers, NCCL, FFmpeg, Docker, the kernel's Xid lines and nvidia-smi's table.
+From cuwhy's own message of a fault it takes the kernel and the line of its launch.
 
 Several files are the logs of one job, and the one that tells most is shown.
 With no _FILE_, or with -, it reads standard input. It needs no GPU.

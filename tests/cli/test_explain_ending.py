@@ -321,3 +321,37 @@ def test_run_names_the_cause_that_explain_leads_with(tmp_path, text, end):
         assert said.endswith(f"hints at {lead}, which may be unrelated [undetermined]\n")
     else:
         assert said.endswith(f"[{lead}]\n")
+
+
+FAULT = """cuwhy: cuStreamSynchronize failed: CUDA_ERROR_ASSERT (710)
+  cause   a class label is out of range, says an assert in a kernel launched at train.py:47
+          in step; cuStreamSynchronize is only the messenger [earlier-error]
+          the assert is `t >= 0 && t < n_classes`, at Loss.cu:245
+          it was nll_loss<float, long>
+          first seen by cuStreamSynchronize, 221 launches later
+  fix     A label is outside 0 to n_classes - 1
+"""
+
+
+def test_the_launch_in_cuwhys_own_message_is_carried_through():
+    text = FAULT + FAULT.replace("47", "48")
+    answer = explain(text)
+    launch = {"line": 2, "site": "train.py:47 in step", "kernel": "nll_loss<float, long>"}
+    assert (answer["launch"], answer["later"]) == (launch, [])
+    assert best(text)["fix"].startswith("A label") and "BLOCKING" not in best(text)["fix"]
+    assert b"nll_loss<float, long>, at train.py:47 in step" in run(text).stdout
+
+
+def test_cuwhys_last_line_alone_names_the_launch():
+    text = "cuwhy: cuCtxSynchronize failed: a kernel that timed out, from a launch at a.py:3 in f"
+    answer = explain(text + " [earlier-error]\n")
+    assert answer["launch"] == {"line": 1, "site": "a.py:3 in f", "kernel": None}
+    assert causes(answer) == ["earlier-error"] and "a.py:3" in answer["candidates"][0]["fix"]
+    assert causes(explain(text)) == []
+
+
+def test_no_launch_or_kernel_is_claimed_beyond_what_the_message_names():
+    assert explain(FAULT + STEPS + ASSERT)["launch"] is None
+    assert b"as cuwhy says" not in run(FULL + FAULT).stdout
+    several = FAULT.replace("nll_loss<float, long>", "one of these:")
+    assert explain(several)["launch"]["kernel"] is None

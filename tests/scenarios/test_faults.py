@@ -1,9 +1,10 @@
 """The launch behind a fault, on the simulated GPU. test_late_faults.py has the real one."""
 
+import json
 import re
 
 import pytest
-from harness import CUWHY, execute
+from harness import CUWHY, cuwhy, execute
 from imitation import imitation_variables
 from staged import marked, place
 from test_xids import listened
@@ -29,6 +30,14 @@ def test_with_all_marks_the_kernel_and_its_line_are_named(sim, way):
     assert (fault["exact"], candidates(fault)) == (True, [("wild", BAD)])
     assert (verdict["cause"], place(verdict["line"])) == ("earlier-error", BAD)
     assert f"launched at {BAD}" in " ".join(run.err.split())
+
+
+def test_explain_finds_the_launch_in_the_message(sim):
+    run, _, _ = stage(sim, "plain", "all")
+    log = sim.folder / "log"
+    log.write_text(run.err)
+    launch = json.loads(cuwhy("explain", "--json", log).stdout)["launch"]
+    assert (launch["kernel"], launch["site"]) == ("wild", f"{BAD} in amid_others")
 
 
 def test_by_default_few_candidates_are_left_and_none_is_shown_as_certain(sim):

@@ -98,7 +98,8 @@ static void fix_cache(const struct figures *figures, struct candidate *candidate
 
 static void fix_fault(const struct figures *figures, struct candidate *candidate)
 {
-    const struct common_assert *common = NULL;
+    const struct log_launch *launch = &figures->log->launch;
+    const struct common_assert *common = launch->assertion;
     for (size_t i = 0; i < figures->log->failure_count && !common; i++) {
         const struct log_failure *failure = &figures->log->failures[i];
         common = failure->weight == WEIGHT_FAILURE ? asserts_find(failure->text) : NULL;
@@ -106,7 +107,10 @@ static void fix_fault(const struct figures *figures, struct candidate *candidate
     bool is_blocking = figures_clue(figures, CLUE_LAUNCH_BLOCKING);
     if (common) {
         TEXT_APPEND(candidate->why, ". Its assert says that %s", common->words);
-        FIX("%s%s", common->fix, is_blocking ? "" : ". CUDA_LAUNCH_BLOCKING=1 gives the line");
+        FIX("%s%s", common->fix,
+            is_blocking || launch->line ? "" : ". CUDA_LAUNCH_BLOCKING=1 gives the line");
+    } else if (launch->line) {
+        FIX("Check the sizes, indexes and pointers that the launch at %s is given", launch->site);
     } else if (is_blocking) {
         FIX("Find the kernel that faulted with compute-sanitizer, or by a run on the CPU; look for "
             "an index or a label out of range");

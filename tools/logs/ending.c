@@ -52,6 +52,7 @@ static void mark_survived(struct log *log, size_t index)
             record_removal(log, &log->failures[i]);
     }
     log->clues[CLUE_STICKY] = 0;
+    log->launch = (struct log_launch){0};
     log->detailed = UNKNOWN;
     log->table.closed = false;
     update_failed(log);

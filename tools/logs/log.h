@@ -186,6 +186,14 @@ struct log_ending {
     int64_t other_line; /* after that, the log's last complaint if it is not of the GPU, or 0 */
 };
 
+/* The launch behind a fault, where the log has cuwhy's own message of it. */
+struct log_launch {
+    int64_t line; /* or 0 */
+    char site[256];
+    char kernel[256];
+    const struct common_assert *assertion; /* or NULL */
+};
+
 struct log {
     struct log_failure failures[LOG_FAILURE_LIMIT]; /* distinct ones, in the log's order */
     size_t failure_count;
@@ -204,6 +212,7 @@ struct log {
     const struct message *progress_message; /* the first on that line */
     int64_t recovery_line; /* the last that said that the program tries something else */
     struct log_ending ending;
+    struct log_launch launch;
     int64_t visible_gpu;       /* the first in CUDA_VISIBLE_DEVICES */
     int64_t clues[CLUE_COUNT]; /* the first line of each, or 0 */
     struct log_program programs[PROGRAM_COUNT];

@@ -1,6 +1,8 @@
 /* Keeps the failures, figures, settings and clues that messages give, and drops their repeats. */
 #include "logs/record.h"
 
+#include "cuda/asserts.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -194,6 +196,44 @@ static void record_failure(struct log *log, const struct sighting *seen, unsigne
     log->started |= is_first;
 }
 
+static void cut_at(char *text, const char *word)
+{
+    char *found = strstr(text, word);
+    if (found)
+        *found = '\0';
+}
+
+/* The first launch counts, as the first failure does. */
+static void record_launch(struct log *log, const struct sighting *seen)
+{
+    struct log_launch *launch = &log->launch;
+    if (launch->line)
+        return;
+    char block[2048];
+    context_copy(block, sizeof(block), seen->text);
+    const char *site = strstr(block, " at ");
+    if (!site)
+        return;
+    launch->line = seen->line;
+    TEXT_COPY(launch->site, site + strlen(" at "));
+    cut_at(launch->site, "; ");
+    cut_at(launch->site, " [earlier-error]");
+
+    /* The lines below it end with its fix, or with another message. */
+    *(char *)mempcpy(block, seen->after.at,
+                     min_of(seen->after.end - seen->after.at, sizeof(block) - 1)) = '\0';
+    cut_at(block, " fix ");
+    cut_at(block, "cuwhy: ");
+    launch->assertion = asserts_find(block);
+    cut_at(block, " it was one of these");
+    const char *kernel = strstr(block, " it was ");
+    if (kernel) {
+        kernel += strlen(" it was ");
+        context_copy(launch->kernel, sizeof(launch->kernel),
+                     (struct span){kernel, kernel + strcspn(kernel, "\r\n")});
+    }
+}
+
 static void record_detail(struct log *log, const int64_t *values)
 {
     if (!KNOWN(log->detailed))
@@ -292,6 +332,11 @@ bool record_message(struct log *log, const struct sighting *seen)
         record_named_setting(log, message->setting);
     if (!was_tried_later(log, message))
         record_clue(log, message->clue, seen->line);
+    if (message->names_launch)
+        record_launch(log, seen);
+    /* Below the status of the fault, it tells of no second failure. */
+    if (message->names_launch && log->clues[CLUE_STICKY])
+        return true;
     switch (message->role) {
     case ROLE_FAILURE:
     case ROLE_STATUS:

@@ -39,6 +39,7 @@ struct message {
     bool is_distinct; /* a status in words that prose doesn't use by chance */
     bool needs_cuda;  /* common words, which count only as the status in a line about CUDA */
     bool starts_line;
+    bool names_launch;  /* after "at" stands the site of the launch that faulted */
     bool may_be_logged; /* at a level below an error's, it is only a warning */
     bool is_milestone;  /* of ROLE_PROGRESS: it alone shows that all before it was survived */
     bool is_fatal;      /* of ROLE_TROUBLE: no process goes on from it */

@@ -29,6 +29,14 @@ static json_t *later_json(const struct figures *figures)
     return list;
 }
 
+static json_t *launch_json(const struct log_launch *launch)
+{
+    if (!launch->line)
+        return json_null();
+    return JSON_OBJECT("line", json_known(launch->line), "site", json_text(launch->site), "kernel",
+                       json_text(launch->kernel));
+}
+
 static json_t *holders_json(const struct figures *figures)
 {
     const struct log_holders *holders = figures->card ? &figures->card->holders : NULL;
@@ -127,11 +135,12 @@ static json_t *files_json(const struct show_files *files)
 void show_json(const struct candidates *candidates, const struct show_files *files)
 {
     const struct figures *figures = candidates->figures;
-    json_print(JSON_OBJECT(
-        "schema", json_integer(JSON_SCHEMA), "candidates", candidates_json(candidates), "decided",
-        json_boolean(show_is_decided(candidates)), "ruled_out", ruled_out_json(candidates),
-        "failure", failure_json(figures->failure), "later", later_json(figures), "framework",
-        json_text(figures->framework->id), "system", json_text(figures->windows ? "windows" : ""),
-        "figures", figures_json(figures), "survived", failure_json(figures->survived), "ending",
-        ending_json(candidates), "files", files_json(files)));
+    json_print(
+        JSON_OBJECT("schema", json_integer(JSON_SCHEMA), "candidates", candidates_json(candidates),
+                    "decided", json_boolean(show_is_decided(candidates)), "ruled_out",
+                    ruled_out_json(candidates), "failure", failure_json(figures->failure), "later",
+                    later_json(figures), "framework", json_text(figures->framework->id), "system",
+                    json_text(figures->windows ? "windows" : ""), "figures", figures_json(figures),
+                    "survived", failure_json(figures->survived), "ending", ending_json(candidates),
+                    "files", files_json(files), "launch", launch_json(&figures->log->launch)));
 }

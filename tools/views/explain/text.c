@@ -64,6 +64,14 @@ static void show_failure(struct page *page, const struct figures *figures)
     }
 }
 
+static void show_launch(struct printout *printout, const struct candidates *candidates)
+{
+    const struct log_launch *launch = &candidates->figures->log->launch;
+    if (launch->line && candidates->list[0].cause == CAUSE_EARLIER_ERROR)
+        printout_line(printout, "launch", "%s%sat %s, as cuwhy says in line %" PRId64,
+                      launch->kernel, launch->kernel[0] ? ", " : "", launch->site, launch->line);
+}
+
 static void show_figures(struct printout *printout, const struct figures *figures)
 {
     const struct {
@@ -125,7 +133,7 @@ static void show_candidates(struct page *page, const struct candidates *candidat
 
 static void show_next_step(struct page *page, const struct candidates *candidates)
 {
-    if (candidates->list[0].score >= SCORE_SHOWN)
+    if (candidates->list[0].score >= SCORE_SHOWN || candidates->figures->log->launch.line)
         return;
     page_title(page, false, "To know more:");
     if (candidates->ruled_out_count > 0 || figures_clue(candidates->figures, CLUE_WORKED_BEFORE))
@@ -195,6 +203,7 @@ void show_text(const struct candidates *candidates, const struct show_files *fil
     show_choice(&page, files);
     if (candidates->figures->failure) {
         show_failure(&page, candidates->figures);
+        show_launch(&page.printout, candidates);
         if (show_has_ending(candidates))
             show_ending(&page, &candidates->figures->log->ending);
         show_figures(&page.printout, candidates->figures);
