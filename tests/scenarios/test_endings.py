@@ -330,6 +330,11 @@ def test_a_warning_before_another_ending_is_only_a_hint(sim, script, cause, trig
     assert verdict["detail"][-1].startswith("if that is the cause: ")
 
 
+def test_a_timeout_before_a_stop_is_a_hint(sim):
+    run = with_stderr_in_file(sim, f"{TIMED_OUT}; exec $STEPS start term")
+    assert "hints at collective-timeout" in assert_ending(run, "stopped", "signal")["summary"]
+
+
 def cancelled(reason):
     return f"echo 'slurmstepd: error: *** JOB 7 ON a CANCELLED AT 2025-01-07T10:11:12{reason} ***'"
 

@@ -112,7 +112,8 @@ bool stderr_judge(const char *text, struct verdict *verdict)
     *verdict = (struct verdict){.trigger = TRIGGER_EXIT, .line = NO_SITE, .related_stack = UNKNOWN};
     FIX(verdict, "Look at its last error first");
     CONCLUDE(verdict, CAUSE_UNDETERMINED, "the command failed, and left no trace");
-    return log_add_hint(text, STDERR, verdict);
+    log_add_hint(text, STDERR, verdict);
+    return true;
 }
 
 /* Slurm's last notice is read alone, as it says why the job was stopped whatever came before. */
@@ -229,6 +230,17 @@ static void look_for_cause(const struct run *run, struct verdict *verdict)
         adopt(verdict, &read, run->verdict.process);
 }
 
+/* What `explain` leads with may be too weak for the verdict. It is withheld only where the traces
+ * know better: of the ending, of failures that were survived, and of the echoes among ranks. */
+static void add_hint(const struct run *run, const char *text, struct verdict *verdict)
+{
+    static struct verdict read;
+    bool is_echo = log_judge(text, strlen(text), STDERR, &read) == LOG_ECHO;
+    if (!lacks_a_cause(&read) && read.cause != CAUSE_STOPPED &&
+        !may_tell_of_survived(run, read.cause) && !(is_echo && job_has_rivals(&run->job)))
+        log_add_hint(text, STDERR, verdict);
+}
+
 void run_read_last_words(const struct run *run, struct verdict *verdict)
 {
     static struct verdict read;
@@ -243,9 +255,6 @@ void run_read_last_words(const struct run *run, struct verdict *verdict)
         read.likely = verdict->likely;
         adopt(verdict, &read, run->verdict.process);
     }
-    /* What `explain` would lead with is too weak to be the verdict, but is not withheld. */
-    if ((lacks_a_cause(verdict) || verdict->cause == CAUSE_STOPPED) &&
-        judge_stderr(text, &read) != LOG_NOTHING && !lacks_a_cause(&read) &&
-        read.cause != CAUSE_STOPPED && !may_tell_of_survived(run, read.cause))
-        log_add_hint(text, STDERR, verdict);
+    if (text && (lacks_a_cause(verdict) || verdict->cause == CAUSE_STOPPED))
+        add_hint(run, text, verdict);
 }

@@ -115,18 +115,13 @@ enum log_certainty log_judge(const char *text, size_t length, const char *source
     return certainty;
 }
 
-bool log_add_hint(const char *text, const char *source, struct verdict *verdict)
+void log_add_hint(const char *text, const char *source, struct verdict *verdict)
 {
     struct reading *reading = read_text(text, strlen(text));
     const struct candidate *lead = reading->candidates.list;
-    enum log_certainty certainty = certainty_of(&reading->candidates);
-    bool has_hint = certainty != LOG_NOTHING && certainty != LOG_ECHO;
-    if (has_hint) {
-        SUMMARY(verdict, "; %s hints at %s, which may be unrelated", source, cause_id(lead->cause));
-        /* With no quote: whoever reads this output again would take that for the last words. */
-        DETAIL(verdict, "%s%s %s", source, lead->line ? "" : ":", lead->why);
-        DETAIL(verdict, "if that is the cause: %s", lead->fix);
-    }
+    SUMMARY(verdict, "; %s hints at %s, which may be unrelated", source, cause_id(lead->cause));
+    /* With no quote: whoever reads this output again would take that for the last words. */
+    DETAIL(verdict, "%s%s %s", source, lead->line ? "" : ":", lead->why);
+    DETAIL(verdict, "if that is the cause: %s", lead->fix);
     free(reading);
-    return has_hint;
 }

@@ -24,8 +24,7 @@ enum log_certainty {
  * trigger is left to the caller. Secrets in the text must be masked beforehand. */
 enum log_certainty log_judge(const char *text, size_t length, const char *source,
                              struct verdict *verdict);
-/* Adds the leading cause to another verdict, which keeps its own. False if the text has none, or
- * only an echo. */
-bool log_add_hint(const char *text, const char *source, struct verdict *verdict);
+/* For a text that points to a cause: adds that to another verdict, which keeps its own. */
+void log_add_hint(const char *text, const char *source, struct verdict *verdict);
 
 #endif
