@@ -15,6 +15,7 @@ struct binding {
     int64_t library_version;    /* as far as the file's name tells */
     uint64_t module_identity;
     uint32_t attention_mask; /* the reasons for attention that concern this call */
+    bool has_own_kernels;
     struct signature signature;
     uint8_t default_stream; /* what a stream of 0 means to it */
 };

@@ -36,6 +36,11 @@ bool call_is_on_stream(const struct call_row *row)
             row->role == ROLE_STREAM_WAIT || row->role == ROLE_STREAM_SYNCHRONIZE);
 }
 
+bool call_has_own_kernels(const struct call_row *row)
+{
+    return row->role == ROLE_COMPUTE && row->library != LIBRARY_DRIVER;
+}
+
 bool call_is_fast(const struct call_row *row)
 {
     return roles[row->role].path == FAST || row->library == LIBRARY_CUDART || call_is_frequent(row);

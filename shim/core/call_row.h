@@ -93,6 +93,8 @@ struct call_row {
 };
 
 enum purpose call_purpose(const struct call_row *row);
+/* A library computes in it, with kernels of its own choice. */
+bool call_has_own_kernels(const struct call_row *row);
 bool call_is_fast(const struct call_row *row);
 /* Fast in that only a failure takes the full way, though a success has its effects. */
 bool call_is_frequent(const struct call_row *row);

@@ -45,6 +45,7 @@ struct binding *binding_get(const struct call_row *row, void *real)
         text_ends_with(row->symbol, "_ptsz") || text_ends_with(row->symbol, "_ptds");
     made.default_stream = is_per_thread ? STREAM_PER_THREAD : STREAM_LEGACY;
     made.attention_mask |= work_is_call(row) ? ATTENTION_WORK : 0;
+    made.has_own_kernels = call_has_own_kernels(row);
     made.wrapper = wrapper_full(&made);
     lock_acquire();
     struct binding *binding = find_or_take(row, real);

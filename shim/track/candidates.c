@@ -29,6 +29,7 @@ struct search {
     struct blocked_launch blocked[BLOCKED_LIMIT];
     size_t blocked_count;
     bool kernels_block; /* so one whose launch succeeded has finished */
+    bool folds_libraries;
     enum suspicion wanted;
     char symbol[KERNEL_SYMBOL_BYTES]; /* of the launch at hand */
 };
@@ -86,6 +87,26 @@ static void add(struct fault_evidence *fault, const struct fault_candidate *cand
         fault->lacks_launches = true;
 }
 
+/* All that a library launches in one call from one line becomes one candidate, which has a name
+ * only if they share it. False if this is the first. */
+static bool fold(struct search *search, const struct fault_candidate *candidate)
+{
+    struct fault_evidence *fault = search->fault;
+    size_t length = strlen(search->symbol);
+    for (struct fault_candidate *at = fault->candidates;
+         at < fault->candidates + fault->candidate_count; at++) {
+        if (at->work[0] || at->is_favoured || strcmp(at->call, candidate->call) != 0 ||
+            !fault_shares_line(at, candidate))
+            continue;
+        const char *symbol = fault_symbol(fault, at);
+        if (strncmp(symbol, search->symbol, length) != 0 || symbol[length] != ' ')
+            at->symbol_at = UNKNOWN;
+        at->later_launches = UNKNOWN;
+        return true;
+    }
+    return false;
+}
+
 static void consider(struct search *search, const struct launch *launch, word stream,
                      uint64_t later_launches, bool is_before_mark)
 {
@@ -96,15 +117,18 @@ static void consider(struct search *search, const struct launch *launch, word st
                                         .stream = (int64_t)stream,
                                         .later_launches = (int64_t)later_launches,
                                         .is_favoured = search->wanted <= SUSPICION_FAVOURED};
-    if (launch->kind != LAUNCH_KERNEL)
-        TEXT_COPY(candidate.work, search->symbol);
-    else if (search->symbol[0])
-        candidate.symbol_at = keep_symbol(fault, search->symbol);
     TEXT_COPY(candidate.call, launch_call(launch)->name);
     fields_clear(site_fields, &candidate.site);
     lock_acquire();
     stacks_describe(launch->stack, &candidate.site);
     lock_release();
+    if (launch->kind != LAUNCH_KERNEL)
+        TEXT_COPY(candidate.work, search->symbol);
+    else if (search->folds_libraries && !candidate.is_favoured &&
+             call_has_own_kernels(launch_call(launch)) && fold(search, &candidate))
+        return;
+    else if (search->symbol[0])
+        candidate.symbol_at = keep_symbol(fault, search->symbol);
     add(fault, &candidate);
 }
 
@@ -147,16 +171,28 @@ static void take_blocked_launches(struct search *search)
     search->kernels_block = search->blocked_count && context->blocking == BLOCKING_YES;
 }
 
+static void search_all(struct search *search)
+{
+    struct fault_evidence *fault = search->fault;
+    fault->candidate_count = 0;
+    fault->symbols[0] = '\0';
+    fault->lacks_launches = search->context->lacks_launches;
+    search_for(search, SUSPICION_NAMED);
+    /* A kernel is no function that another could call. An assert in any other clears no kernel. */
+    if (fault->candidate_count > 0)
+        return search_for(search, SUSPICION_UNSEEN);
+    for (enum suspicion wanted = SUSPICION_FAVOURED; wanted < SUSPICION_NONE; wanted++)
+        search_for(search, wanted);
+}
+
 void candidates_find(const struct context *context, struct fault_evidence *fault)
 {
     struct search search = {
         .context = context, .fault = fault, .common = asserts_find(fault->assertion.condition)};
     take_blocked_launches(&search);
-    fault->lacks_launches = context->lacks_launches;
-    search_for(&search, SUSPICION_NAMED);
-    /* A kernel is no function that another could call. An assert in any other clears no kernel. */
-    if (fault->candidate_count > 0)
-        return search_for(&search, SUSPICION_UNSEEN);
-    for (enum suspicion wanted = SUSPICION_FAVOURED; wanted < SUSPICION_NONE; wanted++)
-        search_for(&search, wanted);
+    search_all(&search);
+    /* The user can change a library's call, and not its kernels. So their names go first. */
+    search.folds_libraries = fault->candidate_count > CANDIDATE_GAP;
+    if (search.folds_libraries)
+        search_all(&search);
 }

@@ -16,10 +16,9 @@
 #define RELAXED(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
 #define STORE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
 
-/* By default a mark follows at most this many candidates, each a kernel and a line, however often
- * they repeat; or else this many launches. */
-#define CANDIDATE_GAP 16
+/* By default a mark follows at most CANDIDATE_GAP candidates, or else this many launches. */
 #define LAUNCH_GAP 128
+#define PAIR_PROBES 4
 /* Further marks go before a wait; before an event is recorded, which is how a side stream's work
  * ends; and where the user's line changes. One takes about 2 µs, and is earned by this much time.
  */
@@ -120,17 +119,38 @@ __attribute__((noinline)) static void mark_tail(struct stream *stream, word hand
         mark(stream, handle);
 }
 
-/* Marks if that is due before this launch, and counts it. A pair that another has pushed out of its
- * slot counts again, which only brings the mark sooner. */
-__attribute__((always_inline)) static inline void
-mark_if_due(struct stream *stream, const struct launch_under_way *launch, uint16_t line)
+static inline bool is_in_use(const struct stream *stream, size_t slot)
 {
-    uint64_t pair = launch->subject ^ (uint64_t)line << 48;
-    size_t slot = pair * HASH_FACTOR >> (64 - PAIR_BITS);
+    return RELAXED(stream->pairs_in_use) >> slot & 1;
+}
+
+static inline size_t home_of(uint64_t pair)
+{
+    return pair * HASH_FACTOR >> (64 - PAIR_BITS);
+}
+
+/* The slot that has the pair, or else the one that it may take. A pair that is pushed out counts
+ * again, which only brings the mark sooner. */
+static inline size_t slot_of(const struct stream *stream, uint64_t pair)
+{
+    size_t slot = home_of(pair);
+    for (int i = 1;
+         i < PAIR_PROBES && is_in_use(stream, slot) && RELAXED(stream->pairs[slot]) != pair; i++)
+        slot = (slot + 1) % COUNT_OF(stream->pairs);
+    return slot;
+}
+
+/* Marks if that is due before this launch, and counts it. */
+static ALWAYS_INLINE void mark_if_due(struct stream *stream, const struct launch_under_way *launch,
+                                      uint16_t line)
+{
+    const struct binding *outer = this_thread.outer;
+    bool is_librarys = launch->role == ROLE_LAUNCH && outer->has_own_kernels;
+    uint64_t pair = (is_librarys ? (word)outer->row : launch->subject) ^ (uint64_t)line << 48;
+    size_t slot = slot_of(stream, pair);
     uint64_t unmarked = unmarked_count(stream);
     bool is_new_line = line != RELAXED(stream->last_line);
-    bool is_repeat =
-        RELAXED(stream->pairs_in_use) >> slot & 1 && RELAXED(stream->pairs[slot]) == pair;
+    bool is_repeat = is_in_use(stream, slot) && RELAXED(stream->pairs[slot]) == pair;
     if (is_repeat && !is_new_line && unmarked < LAUNCH_GAP)
         return;
     if (unmarked >= LAUNCH_GAP || (!is_repeat && RELAXED(stream->pair_count) >= CANDIDATE_GAP))
@@ -138,7 +158,9 @@ mark_if_due(struct stream *stream, const struct launch_under_way *launch, uint16
     else if (is_new_line && unmarked)
         mark_new_line(stream, launch->handle, launch->config);
     STORE(stream->last_line, line);
-    if (is_repeat && RELAXED(stream->pair_count))
+    if (!RELAXED(stream->pair_count))
+        slot = home_of(pair);
+    else if (is_repeat)
         return;
     STORE(stream->pairs[slot], pair);
     STORE(stream->pairs_in_use, RELAXED(stream->pairs_in_use) | UINT64_C(1) << slot);
@@ -266,6 +288,8 @@ __attribute__((noinline)) static struct stream *add_stream(word handle)
     KEEP_ERRNO;
     struct stream *stream = streams_add(key_of(handle));
     unrecorded_count += !stream;
+    if (stream)
+        stream->pair_count++;
     return stream;
 }
 

@@ -13,6 +13,9 @@ enum {
     CONTEXT_LIMIT = 32,
     STREAM_LIMIT = 64,
     BLOCKED_LIMIT = 8,
+    /* A candidate is a kernel and a line, however often they repeat. The kernels that a library
+     * launches in one of its calls count as one: see candidates.c. */
+    CANDIDATE_GAP = 16,
     PAIR_BITS = 6,
     RING_LAUNCHES = 2048, /* twice what the driver lets the host run ahead */
 };

@@ -6,6 +6,7 @@ import re
 import pytest
 from harness import CUWHY, cuwhy, execute
 from imitation import imitation_variables
+from programs import build_program
 from staged import marked, place
 from test_xids import listened
 
@@ -124,6 +125,19 @@ def test_a_kernel_that_repeats_counts_once_towards_the_sixteen(sim):
     assert ("wild", marked(SCRIPT, "varied")) in candidates(fault)
     assert len(set(candidates(fault))) == len(fault["candidates"]) <= 16
     assert (fault["exact"], place(verdict["line"])) == (False, marked(SCRIPT, "varied"))
+
+
+@pytest.mark.parametrize(
+    ("marks", "others", "kernels"),
+    [("some", 1, ["other_0", "wild"]), ("some", 40, [None]), ("all", 40, ["wild"])],
+)
+def test_a_librarys_kernels_count_as_one_where_there_are_many(sim, marks, others, kernels):
+    library = build_program(sim.folder / "libcublas.so", "any_kernel.c")
+    _, fault, verdict = stage(sim, "in_a_library", marks, CUBLAS=library, OTHERS=others)
+    assert candidates(fault) == [(kernel, marked(SCRIPT, "library")) for kernel in kernels]
+    assert {each["call"] for each in fault["candidates"]} == {"cublasSgemm"}
+    assert place(verdict["line"]) == marked(SCRIPT, "library")
+    assert f"{kernels[-1] or 'a kernel'} inside cublasSgemm" in " ".join(verdict["detail"])
 
 
 def test_a_list_that_is_cut_short_says_so_and_blames_no_line(sim):

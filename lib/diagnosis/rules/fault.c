@@ -83,14 +83,18 @@ static struct line name_of(const struct fault_evidence *fault,
 {
     struct line name;
     const char *symbol = fault_symbol(fault, candidate);
+    bool is_inside =
+        candidate->call[0] && !candidate->work[0] && !strstr(candidate->call, "Launch");
     if (strcmp(candidate->work, "cuGraphLaunch") == 0)
         TEXT_SET(name.text, "a kernel%s in a graph's replay",
                  fault->assertion.condition[0] ? "" : " or copy");
     else if (candidate->work[0])
         TEXT_COPY(name.text, candidate->work);
+    else if (symbol[0])
+        TEXT_COPY(name.text, kernel_name_of(symbol).text);
     else
-        TEXT_COPY(name.text, symbol[0] ? kernel_name_of(symbol).text : "a kernel of unknown name");
-    if (candidate->call[0] && !candidate->work[0] && !strstr(candidate->call, "Launch"))
+        TEXT_COPY(name.text, is_inside ? "a kernel" : "a kernel of unknown name");
+    if (is_inside)
         TEXT_APPEND(name.text, " inside %s", candidate->call);
     return name;
 }

@@ -153,6 +153,14 @@ def varied():
         launch()  # varied
 
 
+def in_a_library():
+    """$CUBLAS launches the kernel that it is given. The words after it fill its signature."""
+    module, product = Context().module, ctypes.CDLL(os.environ["CUBLAS"]).cublasSgemm_v2
+    names = [*OTHERS[: int(os.environ["OTHERS"])] * 2, "wild"]
+    for kernel in [make("cuModuleGetFunction", module, name.encode()) for name in names]:
+        product(kernel, *[0] * 13)  # library
+
+
 def beside_capture():
     """While one stream is captured, a known one and a new one get work."""
     context = Context()
