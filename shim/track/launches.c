@@ -18,7 +18,6 @@
 
 /* By default a mark follows at most CANDIDATE_GAP candidates, or else this many launches. */
 #define LAUNCH_GAP 128
-#define PAIR_PROBES 4
 /* Further marks go before a wait; before an event is recorded, which is how a side stream's work
  * ends; and where the user's line changes. One takes about 2 µs, and is earned by this much time.
  */
@@ -119,24 +118,22 @@ __attribute__((noinline)) static void mark_tail(struct stream *stream, word hand
         mark(stream, handle);
 }
 
-static inline bool is_in_use(const struct stream *stream, size_t slot)
+/* A pair's hash, and in the lower half the stretch between two marks in which it was seen. */
+static inline uint64_t entry_of(const struct stream *stream, uint64_t pair)
 {
-    return RELAXED(stream->pairs_in_use) >> slot & 1;
+    return pair * HASH_FACTOR >> 32 << 32 | RELAXED(stream->stretch);
 }
 
-static inline size_t home_of(uint64_t pair)
-{
-    return pair * HASH_FACTOR >> (64 - PAIR_BITS);
-}
-
-/* The slot that has the pair, or else the one that it may take. A pair that is pushed out counts
+/* The slot that has the entry, or else the one that it may take. An entry that is pushed out counts
  * again, which only brings the mark sooner. */
-static inline size_t slot_of(const struct stream *stream, uint64_t pair)
+static inline _Atomic uint64_t *slot_of(struct stream *stream, uint64_t entry)
 {
-    size_t slot = home_of(pair);
-    for (int i = 1;
-         i < PAIR_PROBES && is_in_use(stream, slot) && RELAXED(stream->pairs[slot]) != pair; i++)
-        slot = (slot + 1) % COUNT_OF(stream->pairs);
+    _Atomic uint64_t *slot = &stream->pairs[entry >> (64 - PAIR_BITS)];
+    for (int i = 1; i < PAIR_PROBES; i++, slot++) {
+        uint64_t found = RELAXED(*slot);
+        if (found == entry || (uint32_t)found != (uint32_t)entry)
+            break;
+    }
     return slot;
 }
 
@@ -147,24 +144,20 @@ static ALWAYS_INLINE void mark_if_due(struct stream *stream, const struct launch
     const struct binding *outer = this_thread.outer;
     bool is_librarys = launch->role == ROLE_LAUNCH && outer->has_own_kernels;
     uint64_t pair = (is_librarys ? (word)outer->row : launch->subject) ^ (uint64_t)line << 48;
-    size_t slot = slot_of(stream, pair);
+    uint64_t entry = entry_of(stream, pair);
+    bool is_repeat = RELAXED(*slot_of(stream, entry)) == entry;
     uint64_t unmarked = unmarked_count(stream);
-    bool is_new_line = line != RELAXED(stream->last_line);
-    bool is_repeat = is_in_use(stream, slot) && RELAXED(stream->pairs[slot]) == pair;
-    if (is_repeat && !is_new_line && unmarked < LAUNCH_GAP)
+    if (is_repeat && line == RELAXED(stream->last_line) && unmarked < LAUNCH_GAP)
         return;
     if (unmarked >= LAUNCH_GAP || (!is_repeat && RELAXED(stream->pair_count) >= CANDIDATE_GAP))
         mark(stream, launch->handle);
-    else if (is_new_line && unmarked)
+    else if (line != RELAXED(stream->last_line) && unmarked)
         mark_new_line(stream, launch->handle, launch->config);
     STORE(stream->last_line, line);
-    if (!RELAXED(stream->pair_count))
-        slot = home_of(pair);
-    else if (is_repeat)
-        return;
-    STORE(stream->pairs[slot], pair);
-    STORE(stream->pairs_in_use, RELAXED(stream->pairs_in_use) | UINT64_C(1) << slot);
-    STORE(stream->pair_count, RELAXED(stream->pair_count) + 1);
+    entry = entry_of(stream, pair);
+    _Atomic uint64_t *slot = slot_of(stream, entry);
+    STORE(stream->pair_count, RELAXED(stream->pair_count) + (RELAXED(*slot) != entry));
+    STORE(*slot, entry);
 }
 
 /* ---- Calls */

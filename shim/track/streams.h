@@ -17,6 +17,7 @@ enum {
      * launches in one of its calls count as one: see candidates.c. */
     CANDIDATE_GAP = 16,
     PAIR_BITS = 6,
+    PAIR_PROBES = 4,
     RING_LAUNCHES = 2048, /* twice what the driver lets the host run ahead */
 };
 
@@ -98,9 +99,9 @@ struct stream {
     uint64_t synchronizing;
     struct launch *ring;
     /* The pairs of a kernel and a line since `covered`. Threads that race may miscount them. */
-    _Atomic uint64_t pairs_in_use; /* a bit for each slot */
-    _Atomic uint64_t pair_count;
-    _Atomic uint64_t pairs[1 << PAIR_BITS];
+    atomic_uint stretch; /* changes with that */
+    atomic_uint pair_count;
+    _Atomic uint64_t pairs[(1 << PAIR_BITS) + PAIR_PROBES - 1];
 };
 
 /* A ring's slots are read while they may be written, and their numbers show whether they were. */
@@ -137,7 +138,7 @@ static inline struct stream *streams_find(struct stream_key key)
 static inline void streams_cover(struct stream *stream, uint64_t number)
 {
     atomic_store_explicit(&stream->covered, number, memory_order_relaxed);
-    atomic_store_explicit(&stream->pairs_in_use, 0, memory_order_relaxed);
+    stream->stretch++;
     atomic_store_explicit(&stream->pair_count, 0, memory_order_relaxed);
 }
 
