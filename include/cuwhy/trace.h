@@ -59,6 +59,7 @@ enum cuwhy_record_type {
     CUWHY_RECORD_XIDS = 31,         /* tagged fields: added by `cuwhy run`, like the reaped one */
     CUWHY_RECORD_LEAK = 32,         /* tagged fields: a loop is filling the card */
     CUWHY_RECORD_STDERR = 33,       /* text: the end of a failed command's stderr */
+    CUWHY_RECORD_COUNTED = 34,      /* struct cuwhy_counted */
 };
 
 enum cuwhy_block_kind {
@@ -111,6 +112,13 @@ struct cuwhy_block {
     uint8_t kind;
     uint8_t owner;
     uint8_t flags;
+};
+
+/* Small blocks of one size from a stream-ordered pool, which have no records of their own. */
+struct cuwhy_counted {
+    struct cuwhy_block like; /* without a key; its time is that of the first */
+    uint32_t made;
+    uint32_t freed;
 };
 
 struct cuwhy_incident_prefix {

@@ -22,7 +22,7 @@ static struct owner_account *owner_account(struct account *account, int64_t owne
     return &account->owners[account->owner_count - 1];
 }
 
-static void note_if_large(struct account *account, const struct cuwhy_block *block)
+static void note_if_large(struct account *account, const struct cuwhy_block *block, int64_t count)
 {
     struct large_allocation *largest = account->largest;
     int64_t bytes = (int64_t)block->bytes;
@@ -33,7 +33,7 @@ static void note_if_large(struct account *account, const struct cuwhy_block *blo
         if (same->bytes == bytes && same->owner == block->owner && same->kind == block->kind &&
             (same->stack == block->stack || !same->stack || !block->stack)) {
             same->stack = same->stack ? same->stack : block->stack;
-            same->count++;
+            same->count += count;
             return;
         }
     }
@@ -43,8 +43,8 @@ static void note_if_large(struct account *account, const struct cuwhy_block *blo
         return;
     account->largest_count = min_of(account->largest_count + 1, LARGEST_LIMIT);
     memmove(&largest[at + 1], &largest[at], (account->largest_count - 1 - at) * sizeof(*largest));
-    largest[at] = (struct large_allocation){
-        bytes, 1, block->owner, block->kind, block->stack, (int64_t)block->time_ns};
+    largest[at] = (struct large_allocation){bytes,       count,        block->owner,
+                                            block->kind, block->stack, (int64_t)block->time_ns};
 }
 
 /* Figures stop at 0, because a damaged trace may have lost an allocation and kept its free. */
@@ -88,13 +88,23 @@ void account_add(struct account *account, const struct cuwhy_block *block)
     }
     if (block_has(block, BLOCK_IS_ALLOCATION) && !(block->flags & CUWHY_BLOCK_ADJUSTED)) {
         account->allocations++;
-        note_if_large(account, block);
+        note_if_large(account, block, 1);
     }
 }
 
 void account_remove(struct account *account, const struct cuwhy_block *block)
 {
     apply(account, block, -1);
+}
+
+void account_count(struct account *account, const struct cuwhy_counted *counted)
+{
+    if (!block_has(&counted->like, BLOCK_IN_POOL))
+        return;
+    apply(account, &counted->like, (int64_t)counted->made - counted->freed);
+    account->allocations += counted->made;
+    if (counted->made)
+        note_if_large(account, &counted->like, counted->made);
 }
 
 int64_t account_owner_bytes(const struct account *account, int64_t owner)

@@ -71,6 +71,8 @@ struct accounts {
 int account_index(int64_t device);
 void account_add(struct account *account, const struct cuwhy_block *block);
 void account_remove(struct account *account, const struct cuwhy_block *block);
+/* They take no room, and belong to no site. */
+void account_count(struct account *account, const struct cuwhy_counted *counted);
 int64_t account_owner_bytes(const struct account *account, int64_t owner);
 /* Call this before the account changes. `sign` is 1 for an allocation and -1 for a free. */
 void site_apply(struct site_account *site, const struct account *account,

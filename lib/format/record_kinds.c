@@ -5,6 +5,7 @@
 
 #define ID_BYTES sizeof(uint64_t)
 #define BLOCK_BYTES sizeof(struct cuwhy_block)
+#define COUNTED_BYTES sizeof(struct cuwhy_counted)
 #define INCIDENT_BYTES sizeof(struct cuwhy_incident_prefix)
 #define TALLY_BYTES sizeof(struct cuwhy_tally)
 #define KIND(type, fixed_bytes, fields, at_checkpoint, on_full_disk, may_be_overwritten) \
@@ -19,6 +20,7 @@ static const struct record_kind kinds[] = {
     KIND(STACK,        ID_BYTES,       NULL,                COPIES,     HOLDS,     false),
     KIND(ALLOCATE,     BLOCK_BYTES,    NULL,                DROPS,      GIVES_UP,  false),
     KIND(FREE,         BLOCK_BYTES,    NULL,                DROPS,      GIVES_UP,  false),
+    KIND(COUNTED,      COUNTED_BYTES,  NULL,                DROPS,      GIVES_UP,  false),
     KIND(INCIDENT,     INCIDENT_BYTES, evidence_fields,     SELECTS,    NEEDS,     false),
     KIND(TALLY,        TALLY_BYTES,    NULL,                DROPS,      NEEDS,     true),
     KIND(LIBRARIES,    0,              software_fields,     COPIES,     TRIES,     false),

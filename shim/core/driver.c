@@ -1,6 +1,7 @@
 #include "core/driver.h"
 
 #include "base/modules.h"
+#include "base/text.h"
 #include "core/captures.h"
 #include "cuda/abi.h"
 
@@ -21,17 +22,21 @@ static atomic_bool found;
 static atomic_int init_pid; /* of the process in which cuInit first ran, or last succeeded */
 static atomic_bool is_inherited;
 
-void *driver_find(enum driver_function function)
+__attribute__((noinline, cold)) static bool find_all(void)
+{
+    struct module driver;
+    if (!modules_find_name("libcuda.so", &driver))
+        return false;
+    for (int i = 0; i < DRIVER_FUNCTION_COUNT; i++)
+        functions[i] = module_symbol(&driver, questions[i].name, NULL);
+    return found = true;
+}
+
+ALWAYS_INLINE void *driver_find(enum driver_function function)
 {
     if (is_inherited || (questions[function].during_capture == ASK_NEVER && captures_active()))
         return NULL;
-    struct module driver;
-    if (!found && modules_find_name("libcuda.so", &driver)) {
-        for (int i = 0; i < DRIVER_FUNCTION_COUNT; i++)
-            functions[i] = module_symbol(&driver, questions[i].name, NULL);
-        found = true;
-    }
-    return found ? functions[function] : NULL;
+    return found || find_all() ? functions[function] : NULL;
 }
 
 static int find_current_context(void **context)

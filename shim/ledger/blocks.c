@@ -18,7 +18,7 @@ static size_t home_of(const struct blocks *blocks, uint64_t key)
 }
 
 /* The slot with this key, or the empty one where it belongs. */
-static struct cuwhy_block *probe(const struct blocks *blocks, uint8_t kind, uint64_t key)
+static inline struct cuwhy_block *probe(const struct blocks *blocks, uint8_t kind, uint64_t key)
 {
     for (size_t at = home_of(blocks, key);; at = (at + 1) & (blocks->capacity - 1)) {
         struct cuwhy_block *slot = &blocks->slots[at];
@@ -33,7 +33,7 @@ struct cuwhy_block *blocks_find(const struct blocks *blocks, uint8_t kind, uint6
     return slot && slot->kind ? slot : NULL;
 }
 
-static bool grow(struct blocks *blocks)
+__attribute__((noinline)) static bool grow(struct blocks *blocks)
 {
     struct blocks grown = {.capacity = blocks->capacity ? 2 * blocks->capacity : FIRST_CAPACITY,
                            .count = blocks->count};
@@ -54,14 +54,18 @@ static bool grow(struct blocks *blocks)
     return true;
 }
 
-bool blocks_insert(struct blocks *blocks, const struct cuwhy_block *block)
+struct cuwhy_block *blocks_make_room(struct blocks *blocks, uint8_t kind, uint64_t key)
 {
     if (blocks->count >= blocks->capacity / 4 * 3 && !grow(blocks) &&
         blocks->count + 1 >= blocks->capacity)
-        return false;
-    *probe(blocks, block->kind, block->key) = *block;
+        return blocks_find(blocks, kind, key);
+    return probe(blocks, kind, key);
+}
+
+void blocks_fill(struct blocks *blocks, struct cuwhy_block *slot, const struct cuwhy_block *block)
+{
+    *slot = *block;
     blocks->count++;
-    return true;
 }
 
 void blocks_erase(struct blocks *blocks, struct cuwhy_block *slot)

@@ -23,8 +23,9 @@ struct blocks {
 /* All kinds that are freed by address share one space of keys, so any of them finds the others.
  * A pointer into the table lasts until the next change. */
 struct cuwhy_block *blocks_find(const struct blocks *blocks, uint8_t kind, uint64_t key);
-/* The key must be absent. False without memory. */
-bool blocks_insert(struct blocks *blocks, const struct cuwhy_block *block);
+/* The slot that has the key, or else an empty one to fill with it. NULL without memory. */
+struct cuwhy_block *blocks_make_room(struct blocks *blocks, uint8_t kind, uint64_t key);
+void blocks_fill(struct blocks *blocks, struct cuwhy_block *slot, const struct cuwhy_block *block);
 /* Later blocks may move up into the gap: when erasing in a loop, look at that slot again. */
 void blocks_erase(struct blocks *blocks, struct cuwhy_block *slot);
 /* The first block at or after *at, which starts at 0 and ends up just past it. */

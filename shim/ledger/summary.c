@@ -79,6 +79,7 @@ int64_t ledger_shares(int64_t device, struct share shares[OWNER_COUNT])
 
 void ledger_summarize(int64_t device, struct own_evidence *own)
 {
+    ledger_enter_counts();
     const struct account *account = ledger_account(device);
     own->bytes = account->live_bytes;
     own->blocks = account->live_blocks;

@@ -145,13 +145,8 @@ void stacks_capture_python(struct stack *stack, uintptr_t first)
     stacks_add_python(stack);
 }
 
-/* UNKNOWN for cudart and the driver, which only pass a request on. */
-static int owner_at(uintptr_t address)
+__attribute__((noinline)) static int learn_owner(uintptr_t address, atomic_uintptr_t *slot)
 {
-    atomic_uintptr_t *slot = &owner_cache[hash_mix(0, address) % OWNER_CACHE_SLOTS];
-    uintptr_t cached = atomic_load_explicit(slot, memory_order_relaxed);
-    if (cached >> 8 == address)
-        return (int)(cached & 0xff) - 1;
     int owner = CUWHY_OWNER_PROGRAM;
     struct module module;
     if (modules_find_address(address, &module)) {
@@ -164,16 +159,28 @@ static int owner_at(uintptr_t address)
     return owner;
 }
 
-enum cuwhy_owner stacks_owner(uintptr_t caller)
+/* UNKNOWN for cudart and the driver, which only pass a request on. */
+static inline int owner_at(uintptr_t address)
 {
-    int owner = owner_at(caller);
-    if (KNOWN(owner))
-        return owner;
+    atomic_uintptr_t *slot = &owner_cache[hash_mix(0, address) % OWNER_CACHE_SLOTS];
+    uintptr_t cached = atomic_load_explicit(slot, memory_order_relaxed);
+    return cached >> 8 == address ? (int)(cached & 0xff) - 1 : learn_owner(address, slot);
+}
+
+__attribute__((noinline)) static enum cuwhy_owner owner_by_stack(uintptr_t caller)
+{
+    int owner = UNKNOWN;
     struct stack stack;
     capture_native(&stack, caller);
     for (size_t i = 1; i < stack.depth && !KNOWN(owner); i++)
         owner = owner_at(stack.frames[i]);
     return KNOWN(owner) ? owner : CUWHY_OWNER_PROGRAM;
+}
+
+enum cuwhy_owner stacks_owner(uintptr_t caller)
+{
+    int owner = owner_at(caller);
+    return KNOWN(owner) ? (enum cuwhy_owner)owner : owner_by_stack(caller);
 }
 
 void stacks_forget_addresses(void)

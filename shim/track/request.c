@@ -27,7 +27,7 @@ static const void *pointed_to(const struct call *call, enum argument_kind kind, 
     return pointer && (call_status(call) == 0 || sys_is_mapped(pointer, bytes)) ? pointer : NULL;
 }
 
-word call_output(const struct call *call)
+ALWAYS_INLINE word call_output(const struct call *call)
 {
     const word *output = pointed_to(call, ARGUMENT_OUT, sizeof(word));
     return output ? *output : 0;
@@ -139,7 +139,7 @@ static int64_t local_memory_bytes(const struct call *call)
                : UNKNOWN;
 }
 
-int64_t call_bytes(const struct call *call)
+__attribute__((noinline)) static int64_t bytes_of_any(const struct call *call)
 {
     const struct call_row *row = call->binding->row;
     if (row->role == ROLE_ALLOC_ARRAY)
@@ -154,6 +154,14 @@ int64_t call_bytes(const struct call *call)
     const size_t *pitch = (const size_t *)call->words[1];
     return saturating_product(call_status(call) == 0 && pitch ? *pitch : bytes,
                               call_argument(call, ARGUMENT_ROWS));
+}
+
+ALWAYS_INLINE int64_t call_bytes(const struct call *call)
+{
+    enum call_role role = call->binding->row->role;
+    return role == ROLE_ALLOC || role == ROLE_ALLOC_POOLED
+               ? saturating_product(call_argument(call, ARGUMENT_BYTES), 1)
+               : bytes_of_any(call);
 }
 
 static bool is_beside_allocator(const struct framework *framework, uintptr_t caller)

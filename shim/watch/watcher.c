@@ -6,6 +6,7 @@
 #include "core/lock.h"
 #include "core/process.h"
 #include "incident/work.h"
+#include "ledger/ledger.h"
 #include "ledger/tensor_summary.h"
 #include "trace/writer.h"
 #include "track/collectives.h"
@@ -65,8 +66,10 @@ static void watch_memory(void)
     bool is_open = !process_is_exiting();
     if (has_changed && is_open)
         write_pools(false);
-    if (is_open)
+    if (is_open) {
         work_note_signs();
+        ledger_enter_counts();
+    }
     lock_release();
     if (is_open)
         sampler_tick_for_watcher(has_changed);

@@ -53,7 +53,7 @@ def storm(machine):
 
 
 def counts(machine):
-    for work in ("launch", "gemm", "convolution"):
+    for work in ("launch", "gemm", "convolution", "plain", "ordered"):
         added = instructions.added(machine, work)
         print(f"{work} adds", ", ".join(f"{value} {name}" for name, value in added.items()))
 
@@ -97,10 +97,11 @@ def tensors(machine):
         for more, live in ((852_000, 852_000), (148_000, 1_000_000)):
             each = (added_bytes(teams, f"tensors {more} 1") - fixed_bytes) / live
             print(f"memory, for each of {live} live tensors: {each:.0f} bytes")
-    added = instructions.added(machine, "tensor")
-    del added[instructions.INNER]
-    figures = ", ".join(f"{value} {name}" for name, value in added.items())
-    print(f"a tensor made and freed under 32 Python frames adds {figures}")
+    for work, where in (("tensor", "without Python"), ("python_tensor", "under 32 Python frames")):
+        added = instructions.added(machine, work)
+        del added[instructions.INNER]
+        figures = ", ".join(f"{value} {name}" for name, value in added.items())
+        print(f"a tensor made and freed {where} adds {figures}")
 
 
 def import_torch(machine):

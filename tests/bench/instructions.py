@@ -2,7 +2,7 @@
 
 import re
 
-from harness import execute
+from harness import BUILD, SHIM, execute
 from imitation import SCRIPT, imitation_variables
 
 ROUNDS = 200
@@ -16,10 +16,14 @@ def count(machine, work, rounds):
     out = folder.with_suffix(".callgrind")
     options = ["--collect-bus=yes", "--collect-systime=yes", "--compress-strings=no"]
     valgrind = ["valgrind", "--tool=callgrind", f"--callgrind-out-file={out}", *options]
-    is_tensor = work == "tensor"
+    words, variables = ["calls"], {}
+    if work == "python_tensor":
+        words, variables = [SCRIPT, "churn", rounds], imitation_variables()
+    elif work == "tensor":
+        variables = {"LD_PRELOAD": f"{SHIM} {BUILD}/scenarios/pools/2/libc10.so"}
     done = execute(
-        valgrind + machine.command([SCRIPT, "churn", rounds] if is_tensor else ["calls"]),
-        env=machine.environment(folder, imitation_variables() if is_tensor else {}),
+        valgrind + machine.command(words),
+        env=machine.environment(folder, variables),
         input=f"{work} {rounds} 1\n",
     )
     assert done.returncode == 0, done.stdout + done.stderr

@@ -29,6 +29,21 @@ def test_small_blocks_are_estimated_by_site_and_a_large_one_is_exact(sim, sampli
     assert (sites["allocate"]["bytes"], sites["allocate"]["estimate"]) == (MIB, False)
 
 
+@pytest.mark.parametrize(
+    ("way", "sizes", "bound"),
+    [("few_sizes", 4, "64M"), ("many_sizes", 500, "64M"), ("many_sizes", 500, "256K")],
+)
+def test_small_pooled_blocks_are_counted_exactly_without_a_record_each(
+    sim, sampling, way, sizes, bound
+):
+    run = sim.run(sampling, way, CUWHY_MAX_TRACE=bound)
+    device = device_of(run)
+    assert (device["allocations"], device["live_allocations"]) == (100_000, 100)
+    largest = [each["count"] for each in device["largest"] if each["bytes"] == 16 * sizes]
+    assert sum(largest) == 100_000 // sizes
+    assert sizes > 4 or run.trace.stat().st_size < MIB, "their records would take 9 MiB"
+
+
 def test_a_remembered_stack_is_not_taken_for_its_twin(sim, sampling):
     largest = device_of(sim.run(sampling, "twin_paths"))["largest"]
     assert len({tuple(each["stack"]) for each in largest}) == 8

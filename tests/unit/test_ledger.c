@@ -43,7 +43,7 @@ TEST(seeded_changes_agree_with_a_model)
             blocks_erase(&blocks, found);
             block->kind = 0;
         } else {
-            assert_true(blocks_insert(&blocks, block));
+            blocks_fill(&blocks, blocks_make_room(&blocks, block->kind, block->key), block);
         }
     }
     assert_int_equal(account.live_bytes, total);

@@ -183,14 +183,32 @@ static void read_loss(struct replay *replay, const struct cuwhy_record *record)
         process->losses[process->loss_count++] = loss;
 }
 
+static void note_allocation(struct process *process, const struct cuwhy_block *block)
+{
+    bool is_librarys = block->owner == CUWHY_OWNER_CUBLAS || block->owner == CUWHY_OWNER_CUDNN;
+    if (block->kind <= CUWHY_BLOCK_MANAGED && !is_librarys)
+        process->allocated_ns =
+            max_of(process->allocated_ns, min_of((int64_t)block->time_ns, UNLIMITED));
+}
+
 static void read_block(struct replay *replay, const struct cuwhy_record *record)
 {
     const struct cuwhy_block *block = (const struct cuwhy_block *)(record + 1);
     note_time(replay->process, block->time_ns);
-    bool is_librarys = block->owner == CUWHY_OWNER_CUBLAS || block->owner == CUWHY_OWNER_CUDNN;
-    if (record->type == CUWHY_RECORD_ALLOCATE && block->kind <= CUWHY_BLOCK_MANAGED && !is_librarys)
-        replay->process->allocated_ns = min_of((int64_t)block->time_ns, UNLIMITED);
+    if (record->type == CUWHY_RECORD_ALLOCATE)
+        note_allocation(replay->process, block);
     replay_block(replay, block, record->type == CUWHY_RECORD_ALLOCATE);
+}
+
+static void read_counted(struct replay *replay, const struct cuwhy_record *record)
+{
+    const struct cuwhy_counted *counted = (const struct cuwhy_counted *)(record + 1);
+    struct device *device = replay_device(replay, counted->like.device);
+    note_time(replay->process, counted->like.time_ns);
+    if (counted->made)
+        note_allocation(replay->process, &counted->like);
+    if (device)
+        account_count(&device->account, counted);
 }
 
 static void read_tally(struct replay *replay, const struct cuwhy_record *record)
@@ -375,6 +393,7 @@ static void (*const readers[UINT8_MAX + 1])(struct replay *, const struct cuwhy_
     [CUWHY_RECORD_STACK] = read_stack,
     [CUWHY_RECORD_ALLOCATE] = read_block,
     [CUWHY_RECORD_FREE] = read_block,
+    [CUWHY_RECORD_COUNTED] = read_counted,
     [CUWHY_RECORD_INCIDENT] = read_incident,
     [CUWHY_RECORD_TALLY] = read_tally,
     [CUWHY_RECORD_LIBRARIES] = read_libraries,

@@ -35,6 +35,28 @@ static bool three_to_one_ordered(void)
     return three_to_one();
 }
 
+/* As a framework that gets each tensor from the driver's pool. One in a thousand is kept. */
+static bool churn_ordered(size_t sizes)
+{
+    for (size_t i = 0; i < 100000; i++) {
+        CUdeviceptr block;
+        MUST(cuMemAllocAsync(&block, 16 * (1 + i % sizes), NULL));
+        if (i % 1000)
+            MUST(cuMemFreeAsync(block, NULL));
+    }
+    return true;
+}
+
+static bool few_sizes(void)
+{
+    return churn_ordered(4);
+}
+
+static bool many_sizes(void)
+{
+    return churn_ordered(500);
+}
+
 static void keep_large(void)
 {
     MUST(allocate(MIB));
@@ -95,6 +117,7 @@ int main(int argc, char **argv)
     static const struct way ways[] = {
         {"three_to_one", three_to_one}, {"three_to_one_ordered", three_to_one_ordered},
         {"twin_paths", twin_paths},     {"early_spike", early_spike},
+        {"few_sizes", few_sizes},       {"many_sizes", many_sizes},
         {"errno_stays", errno_stays},   {0},
     };
     use_primary_context();
