@@ -72,7 +72,7 @@ void steps_note_tensor(struct pool *pool, int64_t bytes, const struct tensor_ori
 {
     const struct tensor_place *place = tensor_place(origin->stack);
     struct loop *loop = &pool->loops[place->loop];
-    if (origin->is_backward_pass || !origin->stack || !place_can_leak(place))
+    if (!place_can_leak(place))
         return;
     if (place->activity == ACTIVITY_BACKWARD) {
         pool->passes++;
@@ -123,7 +123,8 @@ void steps_note_refused_request(struct pool *pool, const struct tensor_origin *o
     bool makes_data = origin->stack && place->activity == ACTIVITY_OTHER && !pool->went_on_in_model;
     if (!place->is_in_model && (place->activity == ACTIVITY_LOADING || makes_data))
         end_refused_step(pool);
-    steps_note_tensor(pool, 0, origin);
+    if (origin->stack && !origin->is_backward_pass)
+        steps_note_tensor(pool, 0, origin);
     if (!place_can_leak(place))
         steps_note_state(pool, site_index(origin->stack, SITE_PLAIN));
 }

@@ -22,7 +22,7 @@ static inline bool site_can_leak(size_t site)
 /* If it is set, it hears of each step that begins on a higher floor than any before. */
 extern void (*steps_on_rise)(struct pool *pool, struct loop *loop);
 
-/* Before the tensor is counted. */
+/* Before a tensor is counted that has a stack of its own, which those of a backward pass lack. */
 void steps_note_tensor(struct pool *pool, int64_t bytes, const struct tensor_origin *origin);
 /* Likewise, for a site that can't leak: its tensors are meant to stay, but not to be made anew. */
 void steps_note_state(const struct pool *pool, size_t index);

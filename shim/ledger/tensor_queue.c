@@ -9,7 +9,7 @@
 #define QUEUE_SLOTS 4096
 #define TAKEN_AT_ONCE 32
 /* The watcher's core has read the slots last, so they are fetched this far ahead. */
-#define PREFETCHED_SLOTS 2
+#define PREFETCHED_SLOTS 3
 /* A few such can fill a card, and the GPU's work on one takes far longer than ours. */
 #define URGENT_BYTES (64 * MIB)
 #define FREED (-1)
@@ -31,22 +31,29 @@ static uint32_t taken;
 static bool is_taking;
 static bool is_open;
 static bool is_closed_for_good;
-static struct queued {
-    _Alignas(64) struct tensor_event event;
+static _Alignas(64) struct queued {
+    uint64_t address;
+    int64_t bytes; /* or FREED */
+    int64_t allocated_bytes;
+    int64_t reserved_bytes;
+    int16_t device;
+    uint8_t owner;
+    bool tells_refusals;
     struct tensor_origin origin;
 } entries[QUEUE_SLOTS];
+_Static_assert(sizeof(struct queued) <= 64, "one prefetch must bring all that a slot adds");
 
 /* Member by member: a copy of the whole would wait for the caller's stores to its own. */
 static inline void fill(struct queued *entry, const struct tensor_event *event,
                         const struct tensor_origin *origin)
 {
-    entry->event.address = event->address;
-    entry->event.bytes = origin ? event->bytes : FREED;
-    entry->event.allocated_bytes = event->allocated_bytes;
-    entry->event.reserved_bytes = event->reserved_bytes;
-    entry->event.device = event->device;
-    entry->event.owner = event->owner;
-    entry->event.tells_refusals = event->tells_refusals;
+    entry->address = event->address;
+    entry->bytes = origin ? event->bytes : FREED;
+    entry->allocated_bytes = event->allocated_bytes;
+    entry->reserved_bytes = event->reserved_bytes;
+    entry->device = event->device;
+    entry->owner = event->owner;
+    entry->tells_refusals = event->tells_refusals;
     if (!origin)
         return;
     entry->origin.stack = origin->stack;
@@ -77,14 +84,13 @@ ALWAYS_INLINE bool tensor_queue_try(const struct tensor_event *event,
 static bool gets_past_refusal(const struct pool *pool, const struct queued *made)
 {
     uint32_t stack = made->origin.stack;
-    return pool->refusal.count && (made->event.bytes >= pool->refusal.bytes ||
-                                   pool->model_steps != pool->refusal.model_steps ||
-                                   (stack && tensor_place(stack)->loop == pool->refusal.loop));
+    return pool->refusal.count &&
+           (made->bytes >= pool->refusal.bytes || pool->model_steps != pool->refusal.model_steps ||
+            (stack && tensor_place(stack)->loop == pool->refusal.loop));
 }
 
-static struct pool *enter(const struct queued *entry)
+static struct pool *enter(const struct queued *event)
 {
-    const struct tensor_event *event = &entry->event;
     bool is_made = event->bytes != FREED;
     struct pool *pool =
         is_made ? tensors_pool(event->owner, event->device) : tensors_remove(event->address);
@@ -94,14 +100,14 @@ static struct pool *enter(const struct queued *entry)
     if (!pool)
         return NULL;
     if (is_made) {
-        tensors_add(pool, event->address, event->bytes, &entry->origin);
+        tensors_add(pool, event->address, event->bytes, &event->origin);
         pool->tells_refusals = event->tells_refusals;
     }
     struct pool_totals totals = UNTOLD_TOTALS;
     totals.allocated_bytes = event->allocated_bytes;
     totals.reserved_bytes = event->reserved_bytes;
     tensors_note_totals(pool, &totals);
-    return is_made && gets_past_refusal(pool, entry) ? pool : NULL;
+    return pool;
 }
 
 static void publish_limit(void)
@@ -136,23 +142,28 @@ struct pool *tensor_queue_pass(const struct tensor_event *event, const struct te
     fill(&entry, event, origin);
     take(QUEUE_SLOTS);
     is_taking = true;
-    struct pool *past_refusal = enter(&entry);
+    struct pool *entered = enter(&entry);
+    bool is_past_refusal = entered && origin && gets_past_refusal(entered, &entry);
     is_open = !is_closed_for_good;
     const struct pool *pool;
     for (size_t i = 0; (pool = tensors_pool_at(i)); i++)
         is_open &= !pool->refusal.count;
     is_taking = false;
     publish_limit();
-    return past_refusal;
+    return is_past_refusal ? entered : NULL;
 }
 
-void tensor_queue_empty(void)
+__attribute__((noinline)) static void take_all(void)
 {
-    if (is_taking)
-        return;
     take(QUEUE_SLOTS);
     is_open = false;
     publish_limit();
+}
+
+ALWAYS_INLINE void tensor_queue_empty(void)
+{
+    if (!is_taking)
+        take_all();
 }
 
 void tensor_queue_close(void)

@@ -34,7 +34,7 @@ struct tensor *tensor_table_find(uint64_t address)
     return slot && slot->address ? slot : NULL;
 }
 
-static bool grow(void)
+__attribute__((noinline)) static bool grow(void)
 {
     struct table grown = {.bits = table.bits ? table.bits + 1 : FIRST_BITS, .count = table.count};
     grown.capacity = (size_t)1 << grown.bits;
@@ -54,13 +54,17 @@ static bool grow(void)
     return true;
 }
 
-bool tensor_table_insert(struct tensor tensor)
+struct tensor *tensor_table_make_room(uint64_t address)
 {
     if (table.count >= table.capacity / 16 * 13 && !grow() && table.count + 1 >= table.capacity)
-        return false;
-    *probe(&table, tensor.address) = tensor;
+        return tensor_table_find(address);
+    return probe(&table, address);
+}
+
+void tensor_table_fill(struct tensor *slot, struct tensor tensor)
+{
+    *slot = tensor;
     table.count++;
-    return true;
 }
 
 void tensor_table_erase(struct tensor *slot)

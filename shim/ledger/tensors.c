@@ -18,7 +18,7 @@ _Static_assert(STACK_LIMIT *SITE_KIND_COUNT <= 1 << 16, "a tensor has 16 bits fo
 static struct pool pools[POOL_LIMIT];
 static size_t pool_count;
 
-struct pool *tensors_find_pool(enum cuwhy_owner owner, int64_t device)
+ALWAYS_INLINE struct pool *tensors_find_pool(enum cuwhy_owner owner, int64_t device)
 {
     tensor_queue_empty();
     for (struct pool *pool = pools; pool < pools + pool_count; pool++) {
@@ -28,7 +28,7 @@ struct pool *tensors_find_pool(enum cuwhy_owner owner, int64_t device)
     return NULL;
 }
 
-struct pool *tensors_pool(enum cuwhy_owner owner, int64_t device)
+ALWAYS_INLINE struct pool *tensors_pool(enum cuwhy_owner owner, int64_t device)
 {
     struct pool *found = tensors_find_pool(owner, device);
     if (found)
@@ -94,11 +94,10 @@ static enum site_kind kind_of(const struct pool *pool, int64_t bytes,
 }
 
 /* `sign` is 1 for a tensor that is made, and -1 for one that is freed. */
-__attribute__((always_inline)) static inline void count(struct pool *pool,
-                                                        const struct tensor *tensor, int64_t sign)
+static ALWAYS_INLINE void count(struct pool *pool, const struct tensor *tensor,
+                                const struct tensor_place *place, int64_t sign)
 {
     struct tensor_site *site = &pool->sites[tensor->site];
-    const struct tensor_place *place = tensor_place(tensor->site / SITE_KIND_COUNT);
     struct loop *loop = &pool->loops[place->loop];
     int64_t bytes = sign * (int64_t)tensor->bytes;
     if (site->peak_serial != pool->peak_serial) {
@@ -115,7 +114,7 @@ __attribute__((always_inline)) static inline void count(struct pool *pool,
         site->now.young_bytes += bytes;
         site->now.young_tensors += sign;
     }
-    if (site_can_leak(tensor->site)) {
+    if (tensor->can_leak) {
         loop->bytes += bytes;
         loop->tensors += sign;
         loop->step_high_bytes = max_of(loop->step_high_bytes, loop->bytes);
@@ -130,21 +129,25 @@ __attribute__((always_inline)) static inline void count(struct pool *pool,
 void tensors_add(struct pool *pool, uint64_t address, int64_t bytes,
                  const struct tensor_origin *origin)
 {
-    if (tensor_table_find(address))
+    struct tensor *slot;
+    while ((slot = tensor_table_make_room(address)) && slot->address)
         tensors_remove(address);
     struct tensor tensor = {.address = address, .bytes = bytes, .serial = ++pool->serial};
+    if (!slot || (!pool->has_tensors && !map_tables(pool)))
+        return loss_note(LOSS_BLOCKS);
+    const struct tensor_place *place = tensor_place(origin->stack);
+    enum site_kind kind = kind_of(pool, bytes, origin);
     tensor.pool = tensors_pool_index(pool);
-    if (!pool->has_tensors && !map_tables(pool))
-        return loss_note(LOSS_BLOCKS);
-    tensor.site = site_index(origin->stack, kind_of(pool, bytes, origin));
-    if (!tensor_table_insert(tensor))
-        return loss_note(LOSS_BLOCKS);
-    if (tensor_place(origin->stack)->activity == ACTIVITY_LOADING)
+    tensor.site = site_index(origin->stack, kind);
+    tensor.can_leak = place_can_leak(place) && kind != SITE_GRADIENTS;
+    tensor_table_fill(slot, tensor);
+    if (place->activity == ACTIVITY_LOADING)
         note_weight(pool, bytes);
-    steps_note_tensor(pool, bytes, origin);
-    if (!site_can_leak(tensor.site))
+    if (origin->stack && !origin->is_backward_pass)
+        steps_note_tensor(pool, bytes, origin);
+    if (!tensor.can_leak)
         steps_note_state(pool, tensor.site);
-    count(pool, &tensor, 1);
+    count(pool, &tensor, place, 1);
     pool->is_in_backward = origin->is_backward_pass;
     if (pool->allocated_bytes - pool->busiest.lasting_bytes > pool->busiest.near_bytes)
         busiest_note_moment(pool);
@@ -164,7 +167,7 @@ struct pool *tensors_remove(uint64_t address)
     if (!slot)
         return NULL;
     struct pool *pool = &pools[slot->pool];
-    count(pool, slot, -1);
+    count(pool, slot, tensor_place(slot->site / SITE_KIND_COUNT), -1);
     pool->frees++;
     if (slot->is_stranded)
         pool->stranded_bytes -= (int64_t)slot->bytes;

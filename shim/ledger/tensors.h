@@ -60,8 +60,8 @@ struct loop {
     int64_t tensors;
     /* The step's first tensor. When its like comes again, a new step has begun. */
     struct {
-        uintptr_t model;
-        uintptr_t module;
+        uint32_t model;
+        uint32_t module;
         int64_t bytes;
         uint32_t stack;
         uint64_t passes; /* the pool's, at that time */

@@ -238,12 +238,13 @@ static uint32_t find_in_native(uintptr_t caller, int64_t bytes)
     return id;
 }
 
-ALWAYS_INLINE bool tensor_origin_is_backward(struct tensor_origin *origin)
+ALWAYS_INLINE bool tensor_origin_find_quickly(struct tensor_origin *origin, int64_t bytes)
 {
+    *origin = (struct tensor_origin){0};
     if (this_thread.tensors.thread_kind != THREAD_BACKWARD)
-        return false;
-    *origin = (struct tensor_origin){atomic_load_explicit(&backward_stack, memory_order_acquire),
-                                     .is_backward_pass = true};
+        return this_thread.tensors.thread_kind == THREAD_NATIVE && bytes < NATIVE_STACK_BYTES;
+    origin->stack = atomic_load_explicit(&backward_stack, memory_order_acquire);
+    origin->is_backward_pass = true;
     return true;
 }
 
@@ -257,7 +258,8 @@ void tensor_origin_find(struct tensor_origin *origin, enum cuwhy_owner owner, ui
         *kind = kind_of_thread(owner, caller);
     if (*kind == THREAD_PYTHON) {
         find_in_python(origin, owner, caller);
-    } else if (tensor_origin_is_backward(origin)) {
+    } else if (*kind == THREAD_BACKWARD) {
+        tensor_origin_find_quickly(origin, bytes);
         this_thread.launches_from_python = true;
     } else if (is_large && !framework_of_owner(owner)->runs_graphs) {
         origin->stack = find_in_native(caller, bytes);

@@ -28,11 +28,11 @@ struct tensor_place {
 };
 
 struct tensor_origin {
-    uint32_t stack;        /* 0 if it has no place */
+    uint16_t stack;        /* 0 if it has no place */
     bool is_backward_pass; /* on a thread of the framework's, for the stack that called backward */
     bool is_new_call; /* in a model, and this thread's last tensor was made outside that call */
-    uintptr_t model;  /* the addresses of these two objects, only to be compared */
-    uintptr_t module;
+    uint32_t model;   /* these two objects, as python_glance_self() gives them */
+    uint32_t module;
 };
 
 extern struct tensor_place tensor_places[STACK_LIMIT] __attribute__((visibility("hidden")));
@@ -45,8 +45,8 @@ static inline const struct tensor_place *tensor_place(uint32_t stack)
 /* `caller` is the return address into the framework. */
 void tensor_origin_find(struct tensor_origin *origin, enum cuwhy_owner owner, uintptr_t caller,
                         int64_t bytes);
-/* The same in a few instructions, if this thread is known to run backward passes. */
-bool tensor_origin_is_backward(struct tensor_origin *origin);
+/* The same in a few instructions, and false if that takes a stack. */
+bool tensor_origin_find_quickly(struct tensor_origin *origin, int64_t bytes);
 /* The stack that a tensor would have, or 0. Only for a thread that launches_from_python. */
 uint32_t tensor_origin_of_launch(uintptr_t caller);
 void tensor_origin_reset_in_child(void);

@@ -18,7 +18,7 @@ ALWAYS_INLINE bool tensor_note_quickly(const struct tensor_event *event, bool is
     struct tensor_origin origin;
     if (!is_made)
         return tensor_queue_try(event, NULL);
-    return tensor_origin_is_backward(&origin) && tensor_queue_try(event, &origin);
+    return tensor_origin_find_quickly(&origin, event->bytes) && tensor_queue_try(event, &origin);
 }
 
 void tensors_expect_pythons_end(void)

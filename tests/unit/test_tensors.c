@@ -239,7 +239,8 @@ TEST(the_table_keeps_every_tensor_as_it_grows_piece_by_piece)
     const uint64_t many = 100000;
     new_pool();
     for (uint64_t i = 1; i <= many; i++)
-        assert_true(tensor_table_insert((struct tensor){.address = i * 512, .serial = i}));
+        tensor_table_fill(tensor_table_make_room(i * 512),
+                          (struct tensor){.address = i * 512, .serial = i});
     for (uint64_t i = 1; i <= many; i += 3)
         tensor_table_erase(tensor_table_find(i * 512));
     for (uint64_t i = 1; i <= many; i++) {

@@ -76,30 +76,28 @@ static inline void run(void (*work)(void *), const void *argument)
         side_stack_run(work, (void *)argument);
 }
 
-/* These take a copy, so that the quick way can keep its event in registers. */
-__attribute__((noinline, hot)) static void run_made(struct tensor_event event)
-{
-    run(note_made, &event);
-}
-
-__attribute__((noinline, cold)) static void run_freed(struct tensor_event event)
-{
-    run(note_freed, &event);
-}
-
-ALWAYS_INLINE void hook_note_made(const struct tensor_event *event)
+ALWAYS_INLINE bool hook_note_quickly(const struct tensor_event *event, bool is_made)
 {
     if (!is_on())
-        return;
-    this_thread.tensors.count++;
-    if (!tensor_note_quickly(event, true))
-        run_made(*event);
+        return true;
+    if (!tensor_note_quickly(event, is_made))
+        return false;
+    this_thread.tensors.count += is_made;
+    return true;
 }
 
-ALWAYS_INLINE void hook_note_freed(const struct tensor_event *event)
+__attribute__((hot)) void hook_note_made(const struct tensor_event *event)
 {
-    if (is_on() && !tensor_note_quickly(event, false))
-        run_freed(*event);
+    if (hook_note_quickly(event, true))
+        return;
+    this_thread.tensors.count++;
+    run(note_made, event);
+}
+
+void hook_note_freed(const struct tensor_event *event)
+{
+    if (!hook_note_quickly(event, false))
+        run(note_freed, event);
 }
 
 void hook_note_refused(const struct pool_refusal *refusal)

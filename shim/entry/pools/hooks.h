@@ -20,10 +20,16 @@ struct hooked_function {
 extern atomic_uint hook_unloads __attribute__((visibility("hidden")));
 void hook_search(struct hooked_function *function, const char *symbol);
 
+/* NULL unless it is known without a search. */
+static inline void *hook_known_real(struct hooked_function *function)
+{
+    return function->unloads == hook_unloads ? function->real : NULL;
+}
+
 /* The definition that the hook stands in front of, or NULL. */
 static inline void *hook_find_real(struct hooked_function *function, const char *symbol)
 {
-    if (__builtin_expect(!function->real || function->unloads != hook_unloads, 0))
+    if (__builtin_expect(!hook_known_real(function), 0))
         hook_search(function, symbol);
     return function->real;
 }
@@ -34,5 +40,7 @@ void hooks_forget_functions(void); /* a library may be unloaded */
 void hook_note_made(const struct tensor_event *event);
 void hook_note_freed(const struct tensor_event *event);
 void hook_note_refused(const struct pool_refusal *refusal);
+/* As the first two, where that takes no call. False if it has done nothing. */
+bool hook_note_quickly(const struct tensor_event *event, bool is_made);
 
 #endif

@@ -15,23 +15,35 @@ typedef void usage_function(void *address, int64_t bytes, int64_t allocated_byte
 typedef void refusal_function(int64_t bytes, int64_t allocated_bytes, int64_t reserved_bytes,
                               uint16_t device);
 
-/* `bytes` is negative for a free. */
-static ALWAYS_INLINE void note_usage(void *address, int64_t bytes, int64_t allocated_bytes,
-                                     int64_t reserved_bytes, uint16_t device, void *caller)
+static inline bool is_on_gpu(const void *address, uint16_t device)
 {
-    if ((device & 0xff) != DEVICE_TYPE_CUDA || !address)
-        return;
-    struct tensor_event event = {.owner = CUWHY_OWNER_PYTORCH,
+    return (device & 0xff) == DEVICE_TYPE_CUDA && address;
+}
+
+/* `bytes` is negative for a free. */
+static inline struct tensor_event event_of(void *address, int64_t bytes, int64_t allocated_bytes,
+                                           int64_t reserved_bytes, uint16_t device)
+{
+    return (struct tensor_event){.owner = CUWHY_OWNER_PYTORCH,
                                  .device = (int8_t)(device >> 8),
                                  .address = (uintptr_t)address,
                                  .bytes = bytes,
-                                 .caller = (uintptr_t)caller,
                                  .allocated_bytes = allocated_bytes,
                                  .reserved_bytes = reserved_bytes};
-    if (bytes > 0)
+}
+
+static inline void note_usage(struct tensor_event event, void *caller)
+{
+    event.caller = (uintptr_t)caller;
+    if (event.bytes > 0)
         hook_note_made(&event);
     else
         hook_note_freed(&event);
+}
+
+static ALWAYS_INLINE bool note_usage_quickly(struct tensor_event event)
+{
+    return event.bytes > 0 ? hook_note_quickly(&event, true) : hook_note_quickly(&event, false);
 }
 
 static void note_refusal(int64_t bytes, int64_t allocated_bytes, int64_t reserved_bytes,
@@ -49,15 +61,28 @@ static void note_refusal(int64_t bytes, int64_t allocated_bytes, int64_t reserve
         hook_note_refused(&refusal);
 }
 
-#define USAGE_HOOK(name, symbol)                                                                  \
-    usage_function name HOOK_EXPORT(symbol) __attribute__((hot));                                 \
-    void name(void *address, int64_t bytes, int64_t allocated, int64_t reserved, uint16_t device) \
-    {                                                                                             \
-        static struct hooked_function function OFTEN_READ;                                        \
-        note_usage(address, bytes, allocated, reserved, device, __builtin_return_address(0));     \
-        usage_function *real = hook_find_real(&function, symbol);                                 \
-        if (real)                                                                                 \
-            real(address, bytes, allocated, reserved, device);                                    \
+#define USAGE_PARAMETERS \
+    void *address, int64_t bytes, int64_t allocated, int64_t reserved, uint16_t device
+#define USAGE address, bytes, allocated, reserved, device
+
+/* The quick way calls nothing but the real function, and so has no registers to save. */
+#define USAGE_HOOK(name, symbol)                                                             \
+    static struct hooked_function name##_function OFTEN_READ;                                \
+    __attribute__((noinline, hot)) static void name##_slowly(USAGE_PARAMETERS, void *caller) \
+    {                                                                                        \
+        if (is_on_gpu(address, device))                                                      \
+            note_usage(event_of(USAGE), caller);                                             \
+        usage_function *real = hook_find_real(&name##_function, symbol);                     \
+        if (real)                                                                            \
+            real(USAGE);                                                                     \
+    }                                                                                        \
+    usage_function name HOOK_EXPORT(symbol) __attribute__((hot));                            \
+    void name(USAGE_PARAMETERS)                                                              \
+    {                                                                                        \
+        usage_function *real = hook_known_real(&name##_function);                            \
+        if (real && is_on_gpu(address, device) && note_usage_quickly(event_of(USAGE)))       \
+            return real(USAGE);                                                              \
+        name##_slowly(USAGE, __builtin_return_address(0));                                   \
     }
 
 #define REFUSAL_HOOK(name, symbol)                                                     \

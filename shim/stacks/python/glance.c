@@ -6,6 +6,7 @@
 
 /* With the interpreter's own frames, which are about one in three. */
 #define TRAIL_FRAMES (PYTHON_DEPTH * 3 / 2)
+#define OBJECT_ALIGNMENT 8 /* the bits below may be tags */
 
 /* The main thread's last glance. An operation makes several tensors and launches, and to check
  * their frames against these takes half as long as to follow them, as no load waits for another. */
@@ -189,11 +190,11 @@ uint16_t python_glance_line(struct python_glance *glance, size_t position)
     return python_code_line(&glance->reader, frame.code, frame.offset, STACK_FOR_BLOCK);
 }
 
-ALWAYS_INLINE uintptr_t python_glance_self(struct python_glance *glance, size_t position)
+ALWAYS_INLINE uint32_t python_glance_self(struct python_glance *glance, size_t position)
 {
     if (position >= glance->depth)
         return 0;
     uintptr_t address = glance->frames[position] + glance->reader.layout->frame.locals;
     const char *variable = python_view(&glance->reader, address, sizeof(uintptr_t));
-    return variable ? python_word(variable, 0) & ~(uintptr_t)PYTHON_POINTER_TAGS : 0;
+    return variable ? python_word(variable, 0) / OBJECT_ALIGNMENT : 0;
 }

@@ -30,7 +30,7 @@ uint64_t python_glance_identity(struct python_glance *glance,
                                 const struct python_positions *positions);
 /* The ID of the line of the frame at this position. */
 uint16_t python_glance_line(struct python_glance *glance, size_t position);
-/* The frame's first variable, as a number that is never followed. */
-uintptr_t python_glance_self(struct python_glance *glance, size_t position);
+/* A number for the object in the frame's first variable, only to be compared. */
+uint32_t python_glance_self(struct python_glance *glance, size_t position);
 
 #endif
