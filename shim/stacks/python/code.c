@@ -122,12 +122,14 @@ static struct python_position position_in(const struct python_layout *layout, co
                                     python_int(code, layout->code.first_line), offset};
 }
 
-uint64_t python_code_identity(struct python_reader *reader, const char *code)
+/* By content: code that is compiled, run and freed in a loop gets the same addresses every time. */
+static uint64_t key_of(struct python_reader *reader, const char *code, int64_t offset)
 {
     const struct python_layout *layout = reader->layout;
     uint64_t file = python_word(code, layout->code.file);
     uint64_t name = python_word(code, layout->code.name);
-    uint64_t key = hash_mix(layout->minor, python_int(code, layout->code.first_line));
+    uint64_t key =
+        hash_mix(layout->minor, (int64_t)python_int(code, layout->code.first_line) << 32 ^ offset);
     bool is_exposed = reader->is_exposed;
     if (is_exposed && layout->code.version) {
         /* These names may be freed, and the count of code objects spares us copying them. */
@@ -138,14 +140,7 @@ uint64_t python_code_identity(struct python_reader *reader, const char *code)
         name = hash_string(reader, name);
         reader->is_exposed = is_exposed;
     }
-    return hash_mix(hash_mix(key, file), name);
-}
-
-/* By content: code that is compiled, run and freed in a loop gets the same addresses every time. */
-static uint64_t key_of(struct python_reader *reader, const char *code, int64_t offset)
-{
-    const struct python_layout *layout = reader->layout;
-    uint64_t key = hash_mix(python_code_identity(reader, code), offset);
+    key = hash_mix(hash_mix(key, file), name);
     if (python_code_may_go(reader))
         return hash_mix(key, python_word(code, layout->code.lines));
     struct python_position position = position_in(layout, code, offset);

@@ -25,7 +25,5 @@ bool python_code_name(struct python_reader *reader, uintptr_t code, int64_t offs
 /* The line itself, with no ID. `code` and its line table must last, and its names need not. */
 bool python_code_read_line(struct python_reader *reader, const char *code, int64_t offset,
                            struct python_line_record *line);
-/* A hash of the file, the name and the first line, from a view of the code. */
-uint64_t python_code_identity(struct python_reader *reader, const char *code);
 
 #endif

@@ -146,38 +146,58 @@ ALWAYS_INLINE bool python_glance(struct python_glance *glance)
     return glance->depth > 0;
 }
 
-__attribute__((noinline)) static uint64_t identity_by_names(struct python_glance *glance,
-                                                            size_t position)
+/* For code without a version: its first line, its name and the last 16 bytes of its file's. Those
+ * of a shorter string begin in its head. */
+static inline uint64_t fingerprint_of(const char *code, const struct python_layout *layout)
 {
-    struct python_reader *reader = &glance->reader;
-    uintptr_t code = reader->is_exposed
-                         ? glance->codes[position]
-                         : code_of((const char *)glance->frames[position], reader->layout);
-    return python_code_identity(reader, (const char *)code);
+    const char *file = (const char *)python_word(code, layout->code.file);
+    const char *name = (const char *)python_word(code, layout->code.name);
+    uint64_t print =
+        python_word(name, PYTHON_STRING_HASH) + python_int(code, layout->code.first_line);
+    int32_t state = python_int(file, PYTHON_STRING_STATE);
+    if (!(state & PYTHON_STRING_COMPACT))
+        return print;
+    size_t start = state & PYTHON_STRING_ASCII ? layout->string.ascii_data : layout->string.data;
+    size_t end =
+        start + python_word(file, PYTHON_OBJECT_LENGTH) * (state >> PYTHON_STRING_WIDTH_SHIFT & 7);
+    return hash_mix(print ^ python_word(file, end - 16), 0) + python_word(file, end - 8);
 }
 
-ALWAYS_INLINE uint64_t python_glance_identity(struct python_glance *glance,
-                                              const struct python_positions *positions)
+static ALWAYS_INLINE uint64_t mix_codes(const struct python_glance *glance,
+                                        const struct python_positions *positions, bool has_versions)
 {
-    const struct python_layout *layout = glance->reader.layout;
-    /* The hash has the versions already, if they can be read at all. */
-    if (__builtin_expect(glance->reader.is_exposed, 0) && layout->code.version)
-        return 0;
+    const struct python_layout layout = *glance->reader.layout;
     uint64_t identity = 0;
     for (size_t word = 0; word < COUNT_OF(positions->words); word++) {
         for (uint64_t bits = positions->words[word]; bits; bits &= bits - 1) {
-            size_t position = 64 * word + __builtin_ctzll(bits);
+            size_t position = 64 * word + (unsigned)__builtin_ctzll(bits);
             if (__builtin_expect(position >= glance->depth, 0))
                 break;
-            const char *frame = (const char *)glance->frames[position];
-            identity += __builtin_expect(layout->code.version, 1)
-                            ? (uint32_t)python_int((const char *)code_of(frame, layout),
-                                                   layout->code.version)
-                            : identity_by_names(glance, position);
-            identity *= HASH_FACTOR;
+            const char *code =
+                (const char *)(!has_versions && glance->reader.is_exposed
+                                   ? glance->codes[position]
+                                   : code_of((const char *)glance->frames[position], &layout));
+            identity = has_versions ? (identity + (uint32_t)python_int(code, layout.code.version)) *
+                                          HASH_FACTOR
+                                    : hash_mix(identity, fingerprint_of(code, &layout));
         }
     }
     return identity;
+}
+
+__attribute__((noinline)) static uint64_t mix_fingerprints(const struct python_glance *glance,
+                                                           const struct python_positions *positions)
+{
+    return mix_codes(glance, positions, false);
+}
+
+ALWAYS_INLINE uint64_t python_glance_identity(const struct python_glance *glance,
+                                              const struct python_positions *positions)
+{
+    if (__builtin_expect(!glance->reader.layout->code.version, 0))
+        return mix_fingerprints(glance, positions);
+    /* There the hash has the versions already, if they can be read at all. */
+    return __builtin_expect(glance->reader.is_exposed, 0) ? 0 : mix_codes(glance, positions, true);
 }
 
 uint16_t python_glance_line(struct python_glance *glance, size_t position)

@@ -25,8 +25,8 @@ struct python_positions {
 /* False if the thread has no frames, or they can't be read. */
 bool python_glance(struct python_glance *glance);
 /* Its upper bits tell the code at these positions from other code that had the same addresses.
- * Without versions, they miss code that differs only in where its lines break. */
-uint64_t python_glance_identity(struct python_glance *glance,
+ * Without versions, they go by its names and its first line. */
+uint64_t python_glance_identity(const struct python_glance *glance,
                                 const struct python_positions *positions);
 /* The ID of the line of the frame at this position. */
 uint16_t python_glance_line(struct python_glance *glance, size_t position);

@@ -17,6 +17,7 @@ enum {
     PYTHON_THREAD_NEXT = 8,
     PYTHON_THREAD_INTERPRETER = 16,
     PYTHON_BYTES_DATA = 32,
+    PYTHON_STRING_HASH = 24, /* set in every name of a function */
     PYTHON_STRING_STATE = 32,
     PYTHON_STRING_WIDTH_SHIFT = 2, /* three bits of the state: bytes per character */
     PYTHON_STRING_COMPACT = 1 << 5,

@@ -34,6 +34,7 @@ static void compare_objects(const struct python_layout *layout)
     AT(layout->longer_head + PYTHON_OBJECT_LENGTH, PyASCIIObject, length);
     AT(layout->longer_head + PYTHON_TYPE_BASIC_SIZE, PyTypeObject, tp_basicsize);
     AT(layout->longer_head + PYTHON_BYTES_DATA, PyBytesObject, ob_sval);
+    AT(layout->longer_head + PYTHON_STRING_HASH, PyASCIIObject, hash);
     AT(layout->longer_head + PYTHON_STRING_STATE, PyASCIIObject, state);
     AT(layout->string.data, PyUnicodeObject, data);
     SAME(layout->string.data, sizeof(PyCompactUnicodeObject));
