@@ -11,7 +11,10 @@ from functools import partial
 from pathlib import Path
 
 import instructions
-from harness import BUILD, MIB, SHIM, Machine, execute
+from harness import BUILD, MIB, SHIM, Machine, execute, read_report
+from imitation import imitation_variables
+from native import build
+from programs import FOLDER as PROGRAMS
 from report import report
 from turns import Worker, at_work, show, switch_in_turns, take_turns
 
@@ -102,6 +105,26 @@ def tensors(machine):
         del added[instructions.INNER]
         figures = ", ".join(f"{value} {name}" for name, value in added.items())
         print(f"a tensor made and freed {where} adds {figures}")
+
+
+def day(machine):
+    """A usual job has 2,000 lasting tensors, and makes others at 300 lines."""
+    clock = build(machine.folder / "fast_clock.so", PROGRAMS / "fast_clock.c")
+    for scale in (1, 10):
+        words = ["env", sys.executable, Path(__file__).with_name("long_job.py"), scale]
+        variables = imitation_variables()
+        plain = Worker(machine, words, False, **variables)
+        shim = Worker(machine, words, True, LD_PRELOAD=f"{SHIM} {clock}", **variables)
+        with at_work({"both": [plain, shim]}):
+            plain.ask(1)
+            for when, hours in (("an hour", 1), ("a day", 23)):
+                trace_bytes = shim.ask(hours * 3600)
+                added = (peak_bytes(shim) - peak_bytes(plain)) / MIB
+                sizes = f"{added:.1f} MiB of memory, at most {trace_bytes / MIB:.1f} MiB of trace"
+                print(f"{scale} times the usual tensors and lines, after {when}: {sizes}")
+            (process,) = read_report(shim.folder)["processes"]
+            assert not process["losses"] and not shim.log.read_text(), process["losses"]
+            assert process["devices"][0]["pools"][0]["at_peak"]["sites"]
 
 
 def import_torch(machine):
@@ -226,7 +249,9 @@ parser.add_argument("--gpu", action="store_true", help="on a real GPU")
 parser.add_argument("only", nargs="*", help="the benchmarks to run, by their functions' names")
 options = parser.parse_args()
 ON_GPU = [import_torch, settings, peers, step, allocators, transformer, ranks, tiny_ranks]
-known = {f.__name__: f for f in ANYWHERE + (ON_GPU if options.gpu else [counts, tensors, report])}
+known = {
+    f.__name__: f for f in ANYWHERE + (ON_GPU if options.gpu else [counts, tensors, day, report])
+}
 if set(options.only) - set(known):
     parser.error(f"the benchmarks are {', '.join(known)}")
 for name in options.only or known:
