@@ -23,9 +23,9 @@ STORM = 100_000
 
 
 def pair_of_teams(machine, size):
-    return at_work(
-        {shim: [Worker(machine, ["calls"], shim) for _ in range(size)] for shim in (0, 1)}
-    )
+    """The simulated card is made large enough for all their contexts."""
+    worker = partial(Worker, machine, ["calls"], CUSIM_DEVICES=81920)
+    return at_work({shim: [worker(shim) for _ in range(size)] for shim in (0, 1)})
 
 
 def calls(machine):
@@ -57,7 +57,8 @@ def storm(machine):
 
 def counts(machine):
     for work in ("launch", "gemm", "convolution", "plain", "ordered"):
-        added = instructions.added(machine, work)
+        # Enough to get past the first allocations, which have stacks and records.
+        added = instructions.added(machine, work, 10_000 if work in ("plain", "ordered") else 200)
         print(f"{work} adds", ", ".join(f"{value} {name}" for name, value in added.items()))
 
 

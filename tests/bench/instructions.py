@@ -5,7 +5,6 @@ import re
 from harness import BUILD, SHIM, execute
 from imitation import SCRIPT, imitation_variables
 
-ROUNDS = 200
 INNER = "instructions more for the launch inside it"
 EVENTS = {"Ir": "instructions", "Ge": "locked instructions", "sysCount": "system calls"}
 
@@ -52,8 +51,8 @@ def count(machine, work, rounds):
     return totals
 
 
-def added(machine, work):
+def added(machine, work, rounds=200):
     """Per round. The difference of two runs leaves out the start; a timeline's sample, which one of
     them may have more, is lost in the rounding."""
-    few, many = count(machine, work, ROUNDS), count(machine, work, 11 * ROUNDS)
-    return {name: round((many[name] - few[name]) / (10 * ROUNDS)) for name in few}
+    few, many = count(machine, work, rounds), count(machine, work, 11 * rounds)
+    return {name: round((many[name] - few[name]) / (10 * rounds)) for name in few}
