@@ -55,7 +55,7 @@ If the latest *cuwhy run* made no CUDA call, the report says "no CUDA call was
 seen". For this, *cuwhy run* writes .untraced-run.cuwhy into a folder that has
 earlier traces, and the next run with traces removes it. It is ignored if a
 process of that run writes a trace later, or if the folder has no trace left.
-Where stderr hints at a cause and the folder has no trace, it writes run-PID.cuwhy.
+Where stderr names a cause and the folder has no trace, it writes run-PID.cuwhy.
 
 If that file could not be written, or *--keep failed* removed the latest run's
 traces, an empty .untraced-run-TIME is the mark. The earlier run is then shown

@@ -40,9 +40,11 @@ static bool is_standard_library(const char *path)
            text_starts_with(path, "<frozen ");
 }
 
-bool python_file_is_installed(const char *path)
+bool python_code_lasts(const char *path, const char *function)
 {
-    return installed_part(path) || is_standard_library(path);
+    bool is_file = path[0] != '<' || text_starts_with(path, "<frozen ");
+    return is_file && (installed_part(path) || is_standard_library(path)) &&
+           strcmp(function, "<module>") != 0;
 }
 
 enum python_file python_file_sort(const char *path)

@@ -12,8 +12,9 @@ enum python_file {
 };
 
 enum python_file python_file_sort(const char *path);
-/* In a package, or in Python's own library. */
-bool python_file_is_installed(const char *path);
+/* An installed function's code stays until Python ends. A module's own goes once it is imported,
+ * and generated code and the user's may go at any time. */
+bool python_code_lasts(const char *path, const char *function);
 /* "Keras" for a file of that package. NULL unless a framework's file gives the package a name. */
 const char *python_package_name(const char *path);
 

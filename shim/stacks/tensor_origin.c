@@ -50,7 +50,7 @@ static struct tensor_place read_place(const struct framework *framework,
         const char *function;
         python_lines_names(python->lines[i], &file, &function);
         enum activity activity = framework_activity(framework, file, function);
-        if (!python_file_is_installed(file) || python->lines[i] == python->own_line)
+        if (!python_code_lasts(file, function) || python->lines[i] == python->own_line)
             place.replaceable.words[i / 64] |= UINT64_C(1) << i % 64;
         is_in_constructor |= strcmp(function, "__init__") == 0;
         if (activity == ACTIVITY_MODULE_CALL) {

@@ -70,13 +70,13 @@ static int64_t keep_symbol(struct fault_evidence *fault, const char *symbol)
     return at - fault->symbols;
 }
 
-/* A kernel that is launched again from the same line is the same candidate. */
+/* A kernel that is launched again by the same call from the same line is the same candidate. */
 static void add(struct fault_evidence *fault, const struct fault_candidate *candidate)
 {
     struct fault_candidate *at = fault->candidates;
     for (; at < fault->candidates + fault->candidate_count; at++) {
         if (at->symbol_at == candidate->symbol_at && strcmp(at->work, candidate->work) == 0 &&
-            fault_shares_line(at, candidate)) {
+            strcmp(at->call, candidate->call) == 0 && fault_shares_line(at, candidate)) {
             at->later_launches = UNKNOWN;
             return;
         }

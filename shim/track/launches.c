@@ -143,7 +143,8 @@ static ALWAYS_INLINE void mark_if_due(struct stream *stream, const struct launch
 {
     const struct binding *outer = this_thread.outer;
     bool is_librarys = launch->role == ROLE_LAUNCH && outer->has_own_kernels;
-    uint64_t pair = (is_librarys ? (word)outer->row : launch->subject) ^ (uint64_t)line << 48;
+    uint64_t place = ((word)outer->row ^ (uint64_t)line << 48) * HASH_FACTOR;
+    uint64_t pair = is_librarys ? place : place ^ launch->subject;
     uint64_t entry = entry_of(stream, pair);
     bool is_repeat = RELAXED(*slot_of(stream, entry)) == entry;
     uint64_t unmarked = unmarked_count(stream);

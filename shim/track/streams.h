@@ -13,8 +13,8 @@ enum {
     CONTEXT_LIMIT = 32,
     STREAM_LIMIT = 64,
     BLOCKED_LIMIT = 8,
-    /* A candidate is a kernel and a line, however often they repeat. The kernels that a library
-     * launches in one of its calls count as one: see candidates.c. */
+    /* A candidate is a kernel, a call and a line, however often they repeat. The kernels that a
+     * library launches in one of its calls count as one: see candidates.c. */
     CANDIDATE_GAP = 16,
     PAIR_BITS = 6,
     PAIR_PROBES = 4,

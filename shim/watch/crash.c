@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "core/lock.h"
 #include "incident/work.h"
+#include "ledger/ledger.h"
 #include "stacks/stacks.h"
 #include "system/secrets.h"
 #include "system/storage.h"
@@ -65,6 +66,14 @@ static void tell_collectives(const struct crash *crash)
     (void)crash;
     lock_acquire();
     collectives_write_all();
+    lock_release();
+}
+
+static void tell_counts(const struct crash *crash)
+{
+    (void)crash;
+    lock_acquire();
+    ledger_enter_counts();
     lock_release();
 }
 
@@ -210,8 +219,7 @@ static void tell_user(const struct crash *crash)
     ending_tell_signal(&evidence);
 }
 
-crash_step *const crash_steps[] = {tell_signal,  tell_collectives,
-                                   walk,         walk_python_alone,
-                                   tell_stack,   tell_cxx_exception,
-                                   tell_storage, tell_place_of_abort,
-                                   tell_user,    NULL};
+crash_step *const crash_steps[] = {
+    tell_signal, tell_collectives,   walk,         walk_python_alone,
+    tell_stack,  tell_cxx_exception, tell_storage, tell_place_of_abort,
+    tell_counts, tell_user,          NULL};

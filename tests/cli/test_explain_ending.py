@@ -111,11 +111,16 @@ def test_a_warning_is_not_the_cause_of_an_unrelated_exception():
         ("", "likely"),
         ("Error: exiting\nbye\n", "likely"),
         ("error: this needs a GPU\ntrain.py FAILED\n", "likely"),
+        (
+            "ChildFailedError:\na.py FAILED\nFailures:\nRoot Cause (first observed failure):",
+            "likely",
+        ),
+        ("How can I fix this error?", "likely"),
         ("error: row 7 has no label", "possible"),
         ("cp: cannot stat 'x'\n" + "bye\n" * 1500, "possible"),
         (KEY_ERROR, "possible"),
     ],
-    ids=["nothing", "echo", "gpu", "error", "complaint", "exception"],
+    ids=["nothing", "echo", "gpu", "torchrun", "poster", "error", "complaint", "exception"],
 )
 def test_what_a_program_goes_on_from_is_only_possible_after_other_trouble(
     first, cause, end, certainty
@@ -347,7 +352,23 @@ def test_cuwhys_last_line_alone_names_the_launch():
     answer = explain(text + " [earlier-error]\n")
     assert answer["launch"] == {"line": 1, "site": "a.py:3 in f", "kernel": None}
     assert causes(answer) == ["earlier-error"] and "a.py:3" in answer["candidates"][0]["fix"]
+    assert answer["candidates"][0]["fix"].startswith("Shorten")
     assert causes(explain(text)) == []
+
+
+def test_cuwhys_doubt_about_a_launch_is_kept():
+    text = FAULT.replace(
+        "a class label is out of range, says an assert", "most likely, an exception"
+    )
+    text = text.replace("t >= 0 && t < n_classes", "")
+    assert b"most likely nll_loss" in run(text).stdout
+    assert "cuwhy check" in best(text)["fix"]
+
+
+def test_what_cuwhy_advises_to_set_is_not_taken_as_set():
+    text = (LOGS / "tensorflow2_pool.log").read_text() + STEPS
+    advice = "cuwhy: why: if that is the cause: Set TF_FORCE_GPU_ALLOW_GROWTH=true\n"
+    assert explain(text + advice)["candidates"] == explain(text)["candidates"]
 
 
 def test_no_launch_or_kernel_is_claimed_beyond_what_the_message_names():

@@ -315,7 +315,6 @@ def test_a_message_that_work_followed_is_not_blamed(sim):
 @pytest.mark.parametrize(
     ("script", "cause", "trigger"),
     [
-        ("cp nosuch x", "undetermined", "exit"),
         ("$STEPS start; cp nosuch x", "program-error", "exit"),
         ("exec $STEPS start mistake", "program-error", "exception"),
         ("exec $STEPS start fail", "program-error", "exception"),
@@ -328,6 +327,13 @@ def test_a_warning_before_another_ending_is_only_a_hint(sim, script, cause, trig
     assert verdict["summary"].endswith("hints at container-runtime, which may be unrelated")
     assert verdict["summary"] in last_line(run)
     assert verdict["detail"][-1].startswith("if that is the cause: ")
+
+
+@pytest.mark.parametrize(("end", "has_hint"), [("cp nosuch x", True), ("kill $$", False)])
+def test_a_hint_for_a_command_without_a_trace_leaves_no_file(sim, end, has_hint):
+    run = with_stderr_in_file(sim, f"{NO_NVML}; echo 'error: no label' >&2; {end}")
+    assert ("hints at container-runtime" in run.err) == has_hint
+    assert not list(run.folder.glob("*.cuwhy"))
 
 
 def test_a_timeout_before_a_stop_is_a_hint(sim):
@@ -353,6 +359,22 @@ def test_slurms_last_notice_says_why_a_job_was_stopped(sim, before, last, words)
     run = with_stderr_in_file(sim, f"({before}) >&2; exec $STEPS start {last}")
     verdict = assert_ending(run, "stopped", "kill" if last == "kill" else "signal")
     assert words in verdict["summary"] and words in last_line(run)
+
+
+@pytest.mark.parametrize(
+    ("between", "last"), [("echo 'step 1'", "term"), ("true", "interrupt")], ids=["work", "ctrl-c"]
+)
+def test_an_earlier_steps_time_limit_is_not_blamed(sim, between, last):
+    notice = cancelled(" DUE TO TIME LIMIT").replace("JOB 7", "STEP 7.0")
+    run = with_stderr_in_file(sim, f"({notice}; {between}) >&2; exec $STEPS start {last}")
+    verdict = run.report["verdict"]
+    assert verdict["cause"] == "stopped" and "time limit" not in verdict["summary"]
+
+
+def test_a_steps_time_limit_is_only_likely_that_of_the_last_step(sim):
+    notice = cancelled(" DUE TO TIME LIMIT").replace("JOB 7", "STEP 7.0")
+    verdict = with_stderr_in_file(sim, f"{notice} >&2; exec $STEPS start term").report["verdict"]
+    assert ("time limit" in verdict["summary"], verdict["certain"]) == (True, False)
 
 
 def test_what_the_file_had_before_the_run_is_not_read(sim):

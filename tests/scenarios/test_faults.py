@@ -140,6 +140,13 @@ def test_a_librarys_kernels_count_as_one_where_there_are_many(sim, marks, others
     assert f"{kernels[-1] or 'a kernel'} inside cublasSgemm" in " ".join(verdict["detail"])
 
 
+def test_the_kernels_of_two_calls_never_count_as_one(sim):
+    library = build_program(sim.folder / "libcublas.so", "any_kernel.c")
+    _, fault, _ = stage(sim, "in_two_calls", "none", CUBLAS=library)
+    found = [(each["kernel"], each["call"]) for each in fault["candidates"]]
+    assert (found, fault["exact"]) == ([(None, "cublasSgemm"), ("other_0", "cublasDgemm")], False)
+
+
 def test_a_list_that_is_cut_short_says_so_and_blames_no_line(sim):
     _, _, verdict = stage(sim, "varied", "none")
     assert any(line.startswith("too many launches") for line in verdict["detail"])

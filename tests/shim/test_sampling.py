@@ -44,6 +44,11 @@ def test_small_pooled_blocks_are_counted_exactly_without_a_record_each(
     assert sizes > 4 or run.trace.stat().st_size < MIB, "their records would take 9 MiB"
 
 
+def test_the_counts_are_whole_after_a_fatal_signal(sim, sampling):
+    (device,) = sim.run(sampling, "few_sizes_and_abort").process["devices"]
+    assert (device["allocations"], device["live_allocations"]) == (100_000, 100)
+
+
 def test_a_remembered_stack_is_not_taken_for_its_twin(sim, sampling):
     largest = device_of(sim.run(sampling, "twin_paths"))["largest"]
     assert len({tuple(each["stack"]) for each in largest}) == 8

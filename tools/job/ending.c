@@ -6,6 +6,7 @@
 #include "model/death.h"
 #include "util/common.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -105,10 +106,15 @@ static enum log_certainty judge_stderr(const char *text, struct verdict *read)
 
 bool stderr_judge(const char *text, struct verdict *verdict)
 {
-    enum log_certainty certainty = judge_stderr(text, verdict);
+    bool has_cause = judge_stderr(text, verdict) >= LOG_ECHO;
     verdict->trigger = TRIGGER_EXIT;
-    if (certainty == LOG_NOTHING || certainty >= LOG_ECHO)
-        return certainty != LOG_NOTHING;
+    return has_cause;
+}
+
+bool stderr_hint(const char *text, struct verdict *verdict)
+{
+    if (judge_stderr(text, verdict) == LOG_NOTHING)
+        return false;
     *verdict = (struct verdict){.trigger = TRIGGER_EXIT, .line = NO_SITE, .related_stack = UNKNOWN};
     FIX(verdict, "Look at its last error first");
     CONCLUDE(verdict, CAUSE_UNDETERMINED, "the command failed, and left no trace");
@@ -116,14 +122,19 @@ bool stderr_judge(const char *text, struct verdict *verdict)
     return true;
 }
 
-/* Slurm's last notice is read alone, as it says why the job was stopped whatever came before. */
+/* Slurm's last notice that the job is ended, read alone, as it holds whatever else is printed. One
+ * for a step may be of an earlier step, after which the job went on. */
 static bool judge_cancellation(const char *text, struct verdict *read)
 {
     const char *last = NULL;
     for (const char *at = text; at && (at = strstr(at, "CANCELLED AT ")); at++)
         last = at;
-    return last && log_judge(last, strcspn(last, "\n"), STDERR, read) != LOG_NOTHING &&
-           read->cause == CAUSE_STOPPED;
+    if (!last || log_judge(last, strcspn(last, "\n"), STDERR, read) == LOG_NOTHING)
+        return false;
+    const char *line = memrchr(text, '\n', last - text);
+    line = line ? line : text;
+    read->likely = !memmem(line, last - line, "*** JOB ", strlen("*** JOB "));
+    return read->cause == CAUSE_STOPPED && !log_shows_work(last);
 }
 
 bool run_needs_stderr(const struct run *run, const char *text)
@@ -131,7 +142,7 @@ bool run_needs_stderr(const struct run *run, const char *text)
     static struct verdict read;
     if (run && run->verdict.incident && run->verdict.cause != CAUSE_UNDETERMINED)
         return run_is_doubted_by(run, text);
-    return stderr_judge(text, &read) || (run && judge_cancellation(text, &read));
+    return judge_stderr(text, &read) != LOG_NOTHING || (run && judge_cancellation(text, &read));
 }
 
 const char *run_stderr(const struct run *run)
@@ -250,9 +261,10 @@ void run_read_last_words(const struct run *run, struct verdict *verdict)
         return;
     }
     look_for_cause(run, verdict);
-    if (verdict->cause == CAUSE_STOPPED && !process_met_time_limit(run->verdict.process) &&
-        judge_cancellation(text, &read)) {
-        read.likely = verdict->likely;
+    int64_t signal = run->verdict.end.end.signal;
+    if (verdict->cause == CAUSE_STOPPED && (signal == SIGTERM || signal == SIGKILL) &&
+        !process_met_time_limit(run->verdict.process) && judge_cancellation(text, &read)) {
+        read.likely |= verdict->likely;
         adopt(verdict, &read, run->verdict.process);
     }
     if (text && (lacks_a_cause(verdict) || verdict->cause == CAUSE_STOPPED))

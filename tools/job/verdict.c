@@ -247,7 +247,10 @@ const struct finding *run_finding_with_command(const struct run *run,
         return run_finding(run);
     if (blame.is_oom_kill)
         return process_judge_end(command, blame.trigger);
-    return !run && stderr_judge(stderr_end, &finding.verdict) ? &finding : NULL;
+    bool has_words =
+        !run && (stderr_judge(stderr_end, &finding.verdict) ||
+                 (KNOWN(command->end.status) && stderr_hint(stderr_end, &finding.verdict)));
+    return has_words ? &finding : NULL;
 }
 
 const struct process *run_culprit(const struct run *run)

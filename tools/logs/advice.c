@@ -109,8 +109,11 @@ static void fix_fault(const struct figures *figures, struct candidate *candidate
         TEXT_APPEND(candidate->why, ". Its assert says that %s", common->words);
         FIX("%s%s", common->fix,
             is_blocking || launch->line ? "" : ". CUDA_LAUNCH_BLOCKING=1 gives the line");
+    } else if (launch->has_timed_out) {
+        FIX("Shorten the kernel that is launched at %s, or end its loop", launch->site);
     } else if (launch->line) {
-        FIX("Check the sizes, indexes and pointers that the launch at %s is given", launch->site);
+        FIX("Check the sizes, indexes and pointers that the launch at %s is given%s", launch->site,
+            launch->is_doubtful ? ". A failing GPU is not ruled out: try cuwhy check" : "");
     } else if (is_blocking) {
         FIX("Find the kernel that faulted with compute-sanitizer, or by a run on the CPU; look for "
             "an index or a label out of range");

@@ -64,6 +64,11 @@ static const char *find(struct span text, const char *word)
     return NULL;
 }
 
+bool context_has(struct span text, const char *word)
+{
+    return find(text, word);
+}
+
 static bool has_any(struct span text, const char *const *words)
 {
     for (; *words; words++) {

@@ -115,6 +115,14 @@ enum log_certainty log_judge(const char *text, size_t length, const char *source
     return certainty;
 }
 
+bool log_shows_work(const char *text)
+{
+    struct reading *reading = read_text(text, strlen(text));
+    bool has_progress = reading->log.progress_line > 0;
+    free(reading);
+    return has_progress;
+}
+
 void log_add_hint(const char *text, const char *source, struct verdict *verdict)
 {
     struct reading *reading = read_text(text, strlen(text));

@@ -26,5 +26,7 @@ enum log_certainty log_judge(const char *text, size_t length, const char *source
                              struct verdict *verdict);
 /* For a text that points to a cause: adds that to another verdict, which keeps its own. */
 void log_add_hint(const char *text, const char *source, struct verdict *verdict);
+/* Whether it tells of a step of work. */
+bool log_shows_work(const char *text);
 
 #endif

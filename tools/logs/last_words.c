@@ -13,9 +13,21 @@ static const char *const gpu_words[] = {"gpu", "cuda", "device", "driver", "nvid
 static const char *const trouble_words[] = {
     "error",  "fail",    "fatal",     "panic",  "exception", "cannot",  "can't",   "could not",
     "unable", "no such", "not found", "denied", "invalid",   "missing", "corrupt", "no space"};
-/* What programs, shells and launchers say after any failure. An assert is judged by its place. */
-static const char *const echo_words[] = {"exit",           "abort",  "giving up",  "job failed",
-                                         "command failed", ": *** ", "Assertion `"};
+/* What programs, shells, launchers and posters say after any failure. An assert is judged by its
+ * place. */
+static const char *const echo_words[] = {"exit",
+                                         "abort",
+                                         "giving up",
+                                         "job failed",
+                                         "command failed",
+                                         ": *** ",
+                                         "Assertion `",
+                                         "ChildFailedError",
+                                         ".py FAILED",
+                                         "Failures:",
+                                         "first observed failure",
+                                         "this error",
+                                         "the error"};
 
 static bool has_any(const char *line, const char *const *words, size_t count)
 {

@@ -189,6 +189,8 @@ struct log_ending {
 /* The launch behind a fault, where the log has cuwhy's own message of it. */
 struct log_launch {
     int64_t line; /* or 0 */
+    bool is_doubtful;
+    bool has_timed_out;
     char site[256];
     char kernel[256];
     const struct common_assert *assertion; /* or NULL */

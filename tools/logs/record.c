@@ -6,6 +6,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#define HEDGE_BYTES 120 /* how far before its launch a cause of ours may begin */
+
 /* What a call is for, by the start of its name. The first that fits counts. */
 static const struct {
     const char *prefix;
@@ -215,6 +217,10 @@ static void record_launch(struct log *log, const struct sighting *seen)
     if (!site)
         return;
     launch->line = seen->line;
+    struct span before = seen->before;
+    before.at = before.end - min_of(before.end - before.at, HEDGE_BYTES);
+    launch->is_doubtful = context_has(before, "most likely");
+    launch->has_timed_out = context_has(before, "timed out");
     TEXT_COPY(launch->site, site + strlen(" at "));
     cut_at(launch->site, "; ");
     cut_at(launch->site, " [earlier-error]");
@@ -277,6 +283,13 @@ static bool is_commented_out(const struct sighting *seen)
     return match_words("#", context_before(seen)) != NULL;
 }
 
+/* What cuwhy advises to set is not set. */
+static bool is_our_advice(const struct sighting *seen)
+{
+    struct span line = context_before(seen);
+    return context_has(line, "cuwhy: why: ") || context_has(line, "cuwhy: fix: ");
+}
+
 static void record_setting(struct log *log, const struct sighting *seen)
 {
     const int64_t *values = seen->found.values;
@@ -317,7 +330,7 @@ static bool was_tried_later(const struct log *log, const struct message *message
 bool record_message(struct log *log, const struct sighting *seen)
 {
     const struct message *message = seen->message;
-    if (message->role == ROLE_SETTING && is_commented_out(seen))
+    if (message->role == ROLE_SETTING && (is_commented_out(seen) || is_our_advice(seen)))
         return true;
     bool is_failure = message->role == ROLE_FAILURE || message->role == ROLE_STATUS;
     unsigned lead_in = is_failure ? context_lead_in(seen) : 0;

@@ -38,6 +38,24 @@ static inline uint32_t version_of(const char *frame, struct python_layout layout
                : (uint32_t)python_int((const char *)code, layout.code.version);
 }
 
+/* For code without a version: its first line, its name, and those parts of its file's where a
+ * notebook and PyTorch put their numbers. Those of a short string begin in its head. */
+static inline uint64_t fingerprint_of(const char *code, const struct python_layout *layout)
+{
+    const char *file = (const char *)python_word(code, layout->code.file);
+    const char *name = (const char *)python_word(code, layout->code.name);
+    uint64_t print =
+        python_word(name, PYTHON_STRING_HASH) + python_int(code, layout->code.first_line);
+    int32_t state = python_int(file, PYTHON_STRING_STATE);
+    if (!(state & PYTHON_STRING_COMPACT))
+        return print;
+    size_t start = state & PYTHON_STRING_ASCII ? layout->string.ascii_data : layout->string.data;
+    size_t end =
+        start + python_word(file, PYTHON_OBJECT_LENGTH) * (state >> PYTHON_STRING_WIDTH_SHIFT & 7);
+    print += python_word(file, start + 24 < end ? start + 16 : end - 8) * HASH_FACTOR;
+    return hash_mix(print ^ python_word(file, end - 16), 0) + python_word(file, end - 8);
+}
+
 /* The constant arguments give each case a loop of its own, and the copy of the layout lets that
  * stay in registers. */
 static ALWAYS_INLINE bool hash_frames(struct python_glance *glance, uintptr_t address,
@@ -59,7 +77,9 @@ static ALWAYS_INLINE bool hash_frames(struct python_glance *glance, uintptr_t ad
                 glance->own_frames[depth] = address;
             if (depth < PYTHON_DEPTH && is_exposed && !has_versions)
                 glance->codes[depth] = code;
-            depth++;
+            /* No position stands for a frame this far out, and the user's line may be there. */
+            if (depth++ >= PYTHON_DEPTH && !has_versions)
+                code += fingerprint_of((const char *)code, &layout);
             hash = (hash + code) * HASH_FACTOR;
             hash =
                 (hash << 32 | hash >> 32) ^ (uint32_t)python_int(frame, layout.frame.instruction);
@@ -119,11 +139,12 @@ static inline bool lay_trail(struct python_layout layout, uintptr_t address)
         depth += (uint8_t)frame[layout.frame.owner] < PYTHON_OWNER_INTERPRETER;
         address = python_word(frame, layout.frame.previous);
     }
+    bool is_whole = !address && depth <= PYTHON_DEPTH;
     /* No frame has that address, so a stack that is too deep is never on the trail. */
-    visit->frame = address ? UINTPTR_MAX : 0;
+    visit->frame = is_whole ? 0 : UINTPTR_MAX;
     trail.hash = hash;
     trail.depth = depth;
-    return !address;
+    return is_whole;
 }
 
 ALWAYS_INLINE bool python_glance(struct python_glance *glance)
@@ -144,23 +165,6 @@ ALWAYS_INLINE bool python_glance(struct python_glance *glance)
     glance->depth = trail.depth;
     glance->frames = trail.frames;
     return glance->depth > 0;
-}
-
-/* For code without a version: its first line, its name and the last 16 bytes of its file's. Those
- * of a shorter string begin in its head. */
-static inline uint64_t fingerprint_of(const char *code, const struct python_layout *layout)
-{
-    const char *file = (const char *)python_word(code, layout->code.file);
-    const char *name = (const char *)python_word(code, layout->code.name);
-    uint64_t print =
-        python_word(name, PYTHON_STRING_HASH) + python_int(code, layout->code.first_line);
-    int32_t state = python_int(file, PYTHON_STRING_STATE);
-    if (!(state & PYTHON_STRING_COMPACT))
-        return print;
-    size_t start = state & PYTHON_STRING_ASCII ? layout->string.ascii_data : layout->string.data;
-    size_t end =
-        start + python_word(file, PYTHON_OBJECT_LENGTH) * (state >> PYTHON_STRING_WIDTH_SHIFT & 7);
-    return hash_mix(print ^ python_word(file, end - 16), 0) + python_word(file, end - 8);
 }
 
 static ALWAYS_INLINE uint64_t mix_codes(const struct python_glance *glance,

@@ -161,6 +161,16 @@ def in_a_library():
         product(kernel, *[0] * 13)  # library
 
 
+def in_two_calls():
+    """The second call's only kernel is also one of the first's."""
+    module, library = Context().module, ctypes.CDLL(os.environ["CUBLAS"])
+    kernels = [make("cuModuleGetFunction", module, name.encode()) for name in [*OTHERS, "wild"]]
+    work = [(library.cublasSgemm_v2, kernel) for kernel in kernels]
+    work.insert(1, (library.cublasDgemm_v2, kernels[0]))
+    for product, kernel in work:
+        product(kernel, *[0] * 13)
+
+
 def beside_capture():
     """While one stream is captured, a known one and a new one get work."""
     context = Context()

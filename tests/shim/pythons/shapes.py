@@ -5,6 +5,7 @@ With the path of natives.so, it makes tensors in a pool instead."""
 import asyncio
 import contextlib
 import functools
+import itertools
 import sys
 import threading
 
@@ -133,7 +134,9 @@ def reused_addresses():
     for i in range(30):
         run("\n" * i + "def f():\n    allocate()\nf()", "same.py")
     for i in range(10, 40):
-        run("allocate()", f"<eval_with_key>.{i}")
+        run("allocate()", f"<eval_with_key>.{i} from /x/site-packages/torch/fx.py:1")
+    for i in range(10, 40):
+        run("allocate()", f"/x/site-packages/m{i}.py" if i < 20 else f"/app/m{i}.py")
 
 
 def deep_framework():
@@ -142,7 +145,9 @@ def deep_framework():
     source = "def f(block, into, size):\n    seen.append([size.value, stack(), malloc(into, size)])"
     innermost = run(source, "/x/site-packages/torch/memory.py", "f")
     innermost.__globals__.update(seen=seen, stack=stack, malloc=with_gil.cudaMalloc)
-    down(300, functools.partial(innermost, *arguments()))
+    for depth, cell in itertools.product((140, 300), range(10, 20)):
+        scope = {"down": down, "depth": depth, "then": functools.partial(innermost, *arguments())}
+        exec(compile("down(depth, then)", f"cell{cell}.py", "exec"), scope)
 
 
 def traced():

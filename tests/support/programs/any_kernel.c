@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 int cublasSgemm_v2(CUfunction kernel);
+int cublasDgemm_v2(CUfunction kernel) __attribute__((alias("cublasSgemm_v2")));
 
 int cublasSgemm_v2(CUfunction kernel)
 {

@@ -52,6 +52,12 @@ static bool few_sizes(void)
     return churn_ordered(4);
 }
 
+static bool few_sizes_and_abort(void)
+{
+    few_sizes();
+    abort();
+}
+
 static bool many_sizes(void)
 {
     return churn_ordered(500);
@@ -115,10 +121,15 @@ static bool errno_stays(void)
 int main(int argc, char **argv)
 {
     static const struct way ways[] = {
-        {"three_to_one", three_to_one}, {"three_to_one_ordered", three_to_one_ordered},
-        {"twin_paths", twin_paths},     {"early_spike", early_spike},
-        {"few_sizes", few_sizes},       {"many_sizes", many_sizes},
-        {"errno_stays", errno_stays},   {0},
+        {"three_to_one", three_to_one},
+        {"three_to_one_ordered", three_to_one_ordered},
+        {"twin_paths", twin_paths},
+        {"early_spike", early_spike},
+        {"few_sizes", few_sizes},
+        {"many_sizes", many_sizes},
+        {"few_sizes_and_abort", few_sizes_and_abort},
+        {"errno_stays", errno_stays},
+        {0},
     };
     use_primary_context();
     return run_way(argc, argv, ways);

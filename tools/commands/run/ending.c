@@ -6,6 +6,7 @@
 #include "commands/run/listener.h"
 #include "commands/run/stderr_end.h"
 #include "cuda/names.h"
+#include "job/ending.h"
 #include "job/success_marks.h"
 #include "job/untraced.h"
 #include "system/gather.h"
@@ -310,6 +311,12 @@ void ending_conclude(struct ending *ending)
         if (!selection.only_own || !hang_watch_covers(run))
             print_last_line(ending, run);
         runs_free(&runs);
+    }
+    /* A hint is no verdict, and worth no file. */
+    static struct verdict verdict;
+    if (!has_traces && !stderr_judge(ending->stderr_end, &verdict)) {
+        free(ending->stderr_end);
+        ending->stderr_end = NULL;
     }
     mark_if_untraced(ending, has_traces);
     free(ending->stderr_end);

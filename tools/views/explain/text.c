@@ -68,8 +68,9 @@ static void show_launch(struct printout *printout, const struct candidates *cand
 {
     const struct log_launch *launch = &candidates->figures->log->launch;
     if (launch->line && candidates->list[0].cause == CAUSE_EARLIER_ERROR)
-        printout_line(printout, "launch", "%s%sat %s, as cuwhy says in line %" PRId64,
-                      launch->kernel, launch->kernel[0] ? ", " : "", launch->site, launch->line);
+        printout_line(printout, "launch", "%s%s%sat %s, as cuwhy says in line %" PRId64,
+                      launch->is_doubtful ? "most likely " : "", launch->kernel,
+                      launch->kernel[0] ? ", " : "", launch->site, launch->line);
 }
 
 static void show_figures(struct printout *printout, const struct figures *figures)
