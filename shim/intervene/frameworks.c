@@ -7,6 +7,7 @@
 #include "core/side_stack.h"
 #include "cuda/owners.h"
 #include "ledger/ledger.h"
+#include "stacks/python/api.h"
 
 #define PYTHON_FUNCTIONS(X)                                 \
     X(int, Py_IsInitialized, (void))                        \
@@ -15,7 +16,6 @@
     X(int, PyErr_ExceptionMatches, (void *))                \
     X(void, PyErr_Fetch, (void **, void **, void **))       \
     X(void, PyErr_Restore, (void *, void *, void *))        \
-    X(int, Py_AddPendingCall, (int (*)(void *), void *))    \
     X(int, PyGILState_Ensure, (void))                       \
     X(void *, PyGILState_GetThisThreadState, (void))        \
     X(void, PyGILState_Release, (int))                      \
@@ -94,7 +94,7 @@ static const char *flush_now(const struct cache_flush *flush)
     }
     if (module && !result && !python.PyErr_ExceptionMatches(*python.exception) && !deferred[0]) {
         python.PyErr_Fetch(&deferred[0], &deferred[1], &deferred[2]);
-        python.Py_AddPendingCall(raise_deferred, NULL);
+        python_call_later(raise_deferred);
     }
     python.Py_DecRef(result);
     python.PyErr_Restore(pending[0], pending[1], pending[2]);

@@ -267,7 +267,7 @@ void python_exits_watch(void (*conclude)(int status, void *unused))
     conclude_process = conclude;
     /* Python 3.6 and PyPy have no such symbol. */
     if (modules_find_symbol("", "_PyRuntime") && python_api_find())
-        python_api.Py_AddPendingCall(start, NULL);
+        python_call_later(start);
 }
 
 void python_exits_reset_in_child(void)

@@ -131,7 +131,7 @@ static void watch_uncaught_exception(void)
 {
     static atomic_bool is_watched;
     if (!atomic_exchange(&is_watched, true) && python_api_find() && python_api.PySys_AddAuditHook)
-        python_api.Py_AddPendingCall(add_audit_hook, NULL);
+        python_call_later(add_audit_hook);
 }
 
 /* The allocations that this thread was refused and has not handled were for this request. */

@@ -23,7 +23,6 @@ enum {
 };
 
 #define PYTHON_API(X)                                                          \
-    X(int, Py_AddPendingCall, (int (*)(void *), void *))                       \
     X(void *, Py_BuildValue, (const char *, ...))                              \
     X(void, Py_DecRef, (void *))                                               \
     X(int, Py_IsInitialized, (void))                                           \
@@ -92,5 +91,8 @@ extern struct python_api {
 
 /* Fills in `python_api`. False unless a Python that has all of it is running. It needs no GIL. */
 bool python_api_find(void);
+/* Has Python's main thread call it soon, unless Python is ending. This needs no GIL, and no
+ * python_api_find(). */
+void python_call_later(int (*function)(void *unused));
 
 #endif

@@ -23,8 +23,9 @@ enum {
     PYTHON_STRING_COMPACT = 1 << 5,
     PYTHON_STRING_ASCII = 1 << 6,
     PYTHON_COPIES_DATA = 8,
-    PYTHON_CODE_BYTES = 256, /* no `basic_size` is larger */
-    PYTHON_POINTER_TAGS = 3, /* the low bits of a frame's code */
+    PYTHON_3_8_FINISHING = 600, /* in _PyRuntime: it takes no more pending calls */
+    PYTHON_CODE_BYTES = 256,    /* no `basic_size` is larger */
+    PYTHON_POINTER_TAGS = 3,    /* the low bits of a frame's code */
     PYTHON_OWNER_GENERATOR = 1,
     PYTHON_OWNER_INTERPRETER = 3, /* from here on, a frame only marks an entry from C */
 };

@@ -12,6 +12,8 @@
 #endif
 #if PY_MINOR_VERSION >= 13
 #include <internal/pycore_runtime.h>
+#elif PY_MINOR_VERSION == 8
+#include <internal/pycore_pystate.h>
 #endif
 
 #include "stacks/python/layouts.h"
@@ -49,6 +51,9 @@ static void compare_objects(const struct python_layout *layout)
 
 static void compare_thread(const struct python_layout *layout)
 {
+#if PY_MINOR_VERSION == 8
+    AT(PYTHON_3_8_FINISHING, _PyRuntimeState, ceval.pending.finishing);
+#endif
     AT(layout->thread.pthread, PyThreadState, thread_id);
     AT(layout->thread.serial, PyThreadState, id);
     SAME(layout->thread.serial > layout->thread.pthread, true);
