@@ -24,9 +24,10 @@ AS_PID_1 = ["unshare", "--user", "--map-root-user", "--pid", "--kill-child", "--
 
 def wait_until(condition):
     deadline = time.monotonic() + TIMEOUT_S
-    while not condition():
+    while not (found := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.01)
+    return found
 
 
 def is_stopped(pid):
@@ -35,6 +36,12 @@ def is_stopped(pid):
 
 def children(pid):
     return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def all_children(runner):
+    """The job, the witness and the listener for Xids, which may start after the job is ready."""
+    wait_until(lambda: len(children(runner.pid)) == 3)
+    return children(runner.pid)
 
 
 class Output:
@@ -105,7 +112,7 @@ def test_a_signal_to_the_group_arrives_once_and_hides_no_later_one(number, words
 
 def test_a_signal_to_each_process_arrives_once():
     with supervised(ECHO) as runner:
-        everyone = [runner.pid, *children(runner.pid)]
+        everyone = [runner.pid, *all_children(runner)]
         # So that the runner sees them together, however slow this test is.
         os.kill(runner.pid, signal.SIGSTOP)
         wait_until(lambda: is_stopped(runner.pid))
@@ -118,7 +125,7 @@ def test_a_signal_to_each_process_arrives_once():
 
 def test_nothing_that_looks_for_cuwhy_by_name_finds_the_witness():
     with supervised(ECHO) as runner:
-        _, witness, _ = children(runner.pid)
+        _, witness, _ = all_children(runner)
         folder = Path(f"/proc/{witness}")
         wait_until(lambda: (folder / "comm").read_text() == "signal-witness\n")
         assert "cuwhy" not in (folder / "cmdline").read_text()
@@ -131,7 +138,7 @@ def test_nothing_that_looks_for_cuwhy_by_name_finds_the_witness():
 @pytest.mark.parametrize("harm", [signal.SIGKILL, signal.SIGSTOP])
 def test_no_signal_is_lost_when_the_witness_is_harmed(harm):
     with supervised(ECHO) as runner:
-        _, witness, _ = children(runner.pid)
+        _, witness, _ = all_children(runner)
         os.kill(witness, harm)
         os.kill(runner.pid, signal.SIGTERM)
         assert runner.signals() == [signal.SIGTERM]
@@ -170,8 +177,8 @@ def test_the_runner_and_the_job_stop_and_go_on_together(number, stopped, continu
         for _ in range(2):
             os.kill(pids[stopped], number)
             wait_until(lambda: is_stopped(runner.pid) and is_stopped(runner.job))
-            seen = os.WSTOPSIG(os.waitpid(runner.pid, os.WUNTRACED)[1])
-            assert seen == (signal.SIGSTOP if stopped == "runner" else number)
+            status = wait_until(lambda: os.waitpid(runner.pid, os.WUNTRACED | os.WNOHANG)[1])
+            assert os.WSTOPSIG(status) == (signal.SIGSTOP if stopped == "runner" else number)
             os.kill(pids[continued], signal.SIGCONT)
             wait_until(lambda: not is_stopped(runner.pid) and not is_stopped(runner.job))
         runner.stdin.close()
@@ -263,6 +270,9 @@ def as_pid_1():
 ORPHANS = """
 import os, time
 assert os.getppid() == 1
+# The runner's listener for Xids may start after the job, and stays.
+while len(open("/proc/1/task/1/children").read().split()) < 3:
+    time.sleep(0.01)
 before = set(os.listdir("/proc"))
 for _ in range(200):
     if not os.fork():
