@@ -391,8 +391,13 @@ def test_a_total_that_disagrees_leaves_the_frameworks_own_figures(sim):
 @each_allocator
 def test_a_killed_process_leaves_its_last_quiet_state(sim, allocator):
     def is_settled(process):
+        """The state at the peak is a record of its own, which comes second."""
         pools = [pool for device in process["devices"] for pool in device["pools"]]
-        return any(pool["allocated_bytes"] == truth["allocated"] for pool in pools)
+        return any(
+            pool["allocated_bytes"] == truth["allocated"]
+            and (pool["at_peak"] or {}).get("bytes") == truth["peak"]
+            for pool in pools
+        )
 
     variables = {**imitation_variables(), **allocator}
     with sim.started(SCRIPT, "waits", shim=True, **variables) as child:
