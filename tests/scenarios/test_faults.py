@@ -4,9 +4,9 @@ import json
 import re
 
 import pytest
-from harness import CUWHY, cuwhy, execute
+from harness import CUWHY, SHIM, cuwhy, execute
 from imitation import imitation_variables
-from programs import build_program
+from programs import build_program, stopped_clock
 from staged import marked, place
 from test_xids import listened
 
@@ -19,6 +19,11 @@ def stage(sim, way, marks="some", **variables):
     verdict = run.report["verdict"]
     (process,) = [each for each in run.report["processes"] if each["pid"] == verdict["pid"]]
     return run, process["incidents"][-1]["fault"], verdict
+
+
+def earning_no_marks(sim):
+    """Time earns marks, and a program that is held up could afford one on each side of a launch."""
+    return stopped_clock(sim.folder, SHIM)
 
 
 def candidates(fault):
@@ -42,7 +47,7 @@ def test_explain_finds_the_launch_in_the_message(sim):
 
 
 def test_by_default_few_candidates_are_left_and_none_is_shown_as_certain(sim):
-    run, fault, verdict = stage(sim, "plain")
+    run, fault, verdict = stage(sim, "plain", **earning_no_marks(sim))
     assert ("wild", BAD) in candidates(fault)
     assert 1 < len(fault["candidates"]) <= 16
     assert (fault["exact"], verdict["line"]) == (False, None)
@@ -90,7 +95,7 @@ def test_the_log_is_brief_unless_the_fault_may_be_anothers(sim):
 
 
 def test_an_assert_in_a_lambda_only_puts_its_usual_kernel_first(sim):
-    _, fault, verdict = stage(sim, "gather")
+    _, fault, verdict = stage(sim, "gather", **earning_no_marks(sim))
     assert candidates(fault)[0] == ("_scatter_gather_elementwise_kernel<128>", BAD)
     assert (fault["exact"], verdict["line"]) == (False, None)
 
