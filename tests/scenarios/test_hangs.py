@@ -205,15 +205,16 @@ def test_the_time_that_a_process_is_suspended_does_not_count(job):
 
 @pytest.mark.parametrize("python", PYTHONS)
 def test_every_thread_has_its_stack_its_call_and_its_wait(job, python):
+    def has_settled(process):
+        doing = {each["doing"] for each in process["threads"] if each["line"]}
+        return (
+            process["progress"]["overdue"] and {f"blocked in read of {shard}", "sleeping"} <= doing
+        )
+
     os.mkfifo(shard := job.sim.folder / "shard")
     with shard.open("rb+", buffering=0):
         job.start("threads", python=python)
-        process = job.await_process(
-            lambda each: (
-                each["progress"]["overdue"]
-                and any("read of" in (thread["doing"] or "") for thread in each["threads"])
-            )
-        )
+        process = job.await_process(has_settled)
         text = cuwhy("report", job.folder).stdout
         page = cuwhy("report", "--html", "/dev/stdout", job.folder).stdout
     main, *others = process["threads"]
