@@ -35,9 +35,8 @@ def width_of(line):
 def test_a_running_job_is_shown_by_gpu_role_and_line_and_is_left_alone(sim, tmp_path):
     with training(sim, tmp_path) as job:
         job.stdout.readline()
-        while "optimizer" not in (text := top(tmp_path)):
-            assert job.poll() is None
-            time.sleep(0.1)
+        wait_until(lambda: "optimizer" in top(tmp_path), "the tensors of a whole step")
+        text = top(tmp_path)
     assert job.returncode == 0
     assert text.startswith("cuwhy top: 1 job running\n")
     assert f"{job.pid}: " in row(text, "0 Simulated GPU")
@@ -75,7 +74,7 @@ def test_a_stopped_process_is_not_shown_at_work(sim, tmp_path):
 def test_a_narrow_window_gives_up_the_charts_and_keeps_the_names(sim, tmp_path):
     with training(sim, tmp_path) as child:
         child.stdout.readline()
-        wait_until(lambda: "weights" in top(tmp_path), "the tensors")
+        wait_until(lambda: "optimizer" in top(tmp_path), "the tensors of a whole step")
         text = top(tmp_path, COLUMNS="40")
     assert (
         "256 MiB weights" in text and f"train.py:{marked_line('weights', SCRIPT)} in build" in text
