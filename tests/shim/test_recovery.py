@@ -113,9 +113,9 @@ def test_ctrl_c_ends_a_wait(sim, in_python):
 
     options = {"stderr": subprocess.PIPE, "text": True, "preexec_fn": as_from_a_terminal}
     with sim.started("holder"), subprocess.Popen(command, env=env, **options) as child:
-        assert "waiting up to 10 min" in child.stderr.readline()
-        child.send_signal(signal.SIGINT)
         try:
+            assert "waiting up to 10 min" in child.stderr.readline()
+            child.send_signal(signal.SIGINT)
             _, err = child.communicate(timeout=60)
         finally:
             child.kill()
