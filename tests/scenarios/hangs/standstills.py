@@ -2,6 +2,7 @@
 one. What waits goes on once there is a file named "go". It runs on Python 3.7 and later."""
 
 import ctypes
+import itertools
 import multiprocessing
 import os
 import queue
@@ -38,8 +39,8 @@ def launch(name, stream=None):
 
 
 def await_go():
-    while not os.path.exists("go"):
-        time.sleep(0.02)  # await_go
+    """In one line, as the watcher may look at any moment."""
+    any(os.access("go", os.F_OK) or time.sleep(0.02) for _ in itertools.count())  # await_go
 
 
 def kernel():
