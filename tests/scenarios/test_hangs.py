@@ -172,10 +172,13 @@ def test_a_job_that_is_killed_while_it_hangs_keeps_that_verdict(job):
     job.finish(go=None).assert_verdict("kernel-hang")
 
 
-@pytest.mark.parametrize("way", ["idle", "compiles", "polls", "poisoned"])
-def test_a_process_that_gives_the_gpu_no_work_is_no_hang(job, way):
-    job.start(way, CUWHY_HANG_EXIT=1, CUWHY_HANG=0.3)
-    process = job.await_process(lambda each: each["progress"]["seconds"] > 0.6)
+@pytest.mark.parametrize(
+    ("way", "hang_s"), [("idle", 0.3), ("compiles", 0.3), ("polls", 0.3), ("poisoned", 0.8)]
+)
+def test_a_process_that_gives_the_gpu_no_work_is_no_hang(job, way, hang_s):
+    """Before its fault, the poisoned one does stand still for as long as it is held up."""
+    job.start(way, CUWHY_HANG_EXIT=1, CUWHY_HANG=hang_s)
+    process = job.await_process(lambda each: each["progress"]["seconds"] > 2 * hang_s)
     assert process["progress"]["state"] == "quiet"
     assert way != "idle" or place(process["threads"][0]["line"]) == line("await_go")
     run = job.finish()
