@@ -1,5 +1,6 @@
 /* 64 threads at once. Each keeps one block, and four times over churns 50, is refused, and at a
  * seeded one of those times forks a child that calls CUDA. It prints its own PID. */
+#include "../../support/handshake.h"
 #include "work.h"
 
 enum {
@@ -10,15 +11,21 @@ enum {
 
 static pthread_barrier_t start;
 
-static void fork_and_call(void)
+/* A sanitizer forks with its own locks held, if another thread is just starting, ending or in
+ * malloc. The thread that the shim starts for the child's failure would wait for them for ever. So
+ * under one, the crowd's children make no call. */
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+#define CROWDS_CHILDREN_CALL false
+#else
+#define CROWDS_CHILDREN_CALL true
+#endif
+
+static void fork_child(bool calls)
 {
     pid_t child = fork();
     if (child == 0) {
-#ifdef __SANITIZE_THREAD__
-        /* ThreadSanitizer forks with a lock of its allocator held, if a thread is just starting or
-         * ending. The thread that the shim starts for a failure would wait for it for ever. */
-        _exit(0);
-#endif
+        if (!calls)
+            _exit(0);
         CUdeviceptr block;
         alarm(30); /* a child that hangs must not outlive the test */
         _exit(cuMemAlloc(&block, BLOCK_BYTES) != CUDA_ERROR_NOT_INITIALIZED);
@@ -36,7 +43,7 @@ static void *work(void *seed)
     for (int stage = 0; stage < STAGES; stage++) {
         churn(ROUNDS);
         if (stage == forking_stage)
-            fork_and_call();
+            fork_child(CROWDS_CHILDREN_CALL);
         CUdeviceptr block;
         MUST(cuMemAlloc(&block, HOPELESS_BYTES) != CUDA_ERROR_OUT_OF_MEMORY);
     }
@@ -54,6 +61,12 @@ int main(void)
     }
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
+#ifdef __SANITIZE_ADDRESS__
+    /* With the crowd gone, none of those locks is held. */
+    wait_until_others_sleep();
+    for (int i = 0; i < THREADS; i++)
+        fork_child(true);
+#endif
     printf("%d\n", (int)getpid());
     return 0;
 }
