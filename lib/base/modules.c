@@ -3,6 +3,7 @@
 #include "base/sys.h"
 #include "base/text.h"
 
+#include <dlfcn.h>
 #include <limits.h>
 #include <string.h>
 
@@ -47,6 +48,14 @@ void modules_after_fork(void)
 void modules_reset_in_child(void)
 {
     walks = forks = 0;
+}
+
+void *modules_load(const char *name)
+{
+    modules_begin_walk();
+    void *handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    modules_end_walk();
+    return handle;
 }
 
 struct walk {

@@ -48,6 +48,8 @@ void module_build_id(const struct module *module, char *buffer, size_t size);
  * for good. So forks and our walks, the unwinder's too, take turns. */
 void modules_begin_walk(void);
 void modules_end_walk(void);
+/* As dlopen. A fork waits for it, as a child of a half-done load dies in its own next one. */
+void *modules_load(const char *name);
 void modules_before_fork(void);
 void modules_after_fork(void);
 void modules_reset_in_child(void);

@@ -203,7 +203,7 @@ static void ask_nvml(void)
     static void *library;
     struct device_evidence *device = &job.reading.device;
     if (!library)
-        library = dlopen(NVML_LIBRARY ".1", RTLD_NOW | RTLD_LOCAL);
+        library = modules_load(NVML_LIBRARY ".1");
     if (!library) {
         dlerror();
         device->nvml = NVML_ABSENT;

@@ -35,7 +35,7 @@ static atomic_uintptr_t owner_cache[OWNER_CACHE_SLOTS]; /* a caller above its ow
 static void load_unwinder(void)
 {
     /* Loaded, not linked: the shim needs only glibc. Our reference keeps it from being unloaded. */
-    if (unwind_backtrace || !dlopen(UNWINDER, RTLD_NOW | RTLD_LOCAL)) {
+    if (unwind_backtrace || !modules_load(UNWINDER)) {
         if (!unwind_backtrace)
             dlerror();
         return;

@@ -14,6 +14,8 @@ from harmless import (
     with_mock,
 )
 from harness import finish, read_report
+from native import build
+from programs import FOLDER
 
 
 @pytest.fixture
@@ -192,6 +194,11 @@ def test_64_threads_that_allocate_fail_and_fork_leave_an_exact_ledger(sim, varia
     for child in processes.values():
         assert [(each["code"], each["count"]) for each in child["incidents"]] == [(3, 1)]
         assert sum(device["allocations"] for device in child["devices"]) == 0
+
+
+def test_a_child_forked_while_the_shim_loads_nvml_survives_its_own_failure(sim):
+    slow = build(sim.folder / "slow_nvml.so", FOLDER / "slow_nvml.c")
+    assert sim.run(PROGRAMS / "crowd", LD_AUDIT=slow).status == 0
 
 
 @pytest.mark.parametrize("max_trace", ["64MiB", "128KiB"])
