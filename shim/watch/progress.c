@@ -25,6 +25,8 @@
 #define LOOK_GAP_NS (10 * SECOND_NS)
 #define LONGEST_LOOK_GAP_NS (60 * SECOND_NS)
 #define GAP_PER_COST 2500
+/* How long an exit waits for the watcher to finish with the alarm. */
+#define ALARM_WAIT_NS (2 * SECOND_NS)
 /* As timeout(1) has it. */
 #define STATUS_OF_HANG 124
 
@@ -52,6 +54,17 @@ static struct {
     struct counts counts;
     struct threads_record threads;
 } told;
+
+/* Else an exit could come between what the watcher prints and its note of that, and a verdict would
+ * never be taken back. */
+static atomic_int is_at_alarm;
+
+static void leave_alarm(void)
+{
+    is_at_alarm = false;
+    if (process_is_exiting())
+        sys_wake(&is_at_alarm, 1);
+}
 
 static int64_t pause_ns(void)
 {
@@ -119,9 +132,13 @@ static void change_state(enum watch_state state)
     bool was_overdue = now.record.is_overdue > 0;
     go_on(&now.record, state);
     now.threads_hash = 0;
+    is_at_alarm = was_overdue;
+    /* An exit that has begun waits no more, and takes the verdict back itself. */
+    bool takes_back = was_overdue && !process_is_exiting();
     tell(NULL);
-    if (was_overdue)
+    if (takes_back)
         alarm_take_back(now.record.overdue_ns);
+    leave_alarm();
 }
 
 static bool is_due(void)
@@ -222,7 +239,12 @@ bool progress_watch(int64_t elapsed_ns)
          (is_due() && now.record.is_overdue <= 0)) &&
         !look())
         return false;
-    if (now.record.state != WATCH_WORKING && alarm_watch(&now.record))
+    if (now.record.state == WATCH_WORKING)
+        return true;
+    is_at_alarm = true;
+    bool ends = !process_is_exiting() && alarm_watch(&now.record);
+    leave_alarm();
+    if (ends)
         end_process();
     return true;
 }
@@ -237,6 +259,7 @@ void progress_write_all(void)
 
 void progress_conclude(void)
 {
+    sys_wait_while(&is_at_alarm, true, sys_now_ns() + ALARM_WAIT_NS);
     struct counts counts = read_counts(0);
     bool is_given_up = collectives_were_given_up();
     lock_acquire();
@@ -257,6 +280,7 @@ void progress_conclude(void)
 
 void progress_reset_in_child(void)
 {
+    is_at_alarm = false;
     memset(&now, 0, sizeof(now));
     told.has_record = false;
     told.threads.thread_count = 0;

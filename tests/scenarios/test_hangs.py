@@ -12,10 +12,16 @@ from pathlib import Path
 import pytest
 from harmless import IS_LONG
 from harness import BUILD, CUWHY, SHIM, TIMEOUT_S, Run, cuwhy
+from native import build
+from programs import FOLDER
 from staged import marked, place
 
 PROGRAM = Path(__file__).parent / "hangs/standstills.py"
-PYTHONS = os.environ.get("PYTHONS", "").split() or [sys.executable]
+# Those whose stacks cuwhy reads.
+PYTHONS = [
+    each for each in os.environ.get("PYTHONS", "").split() if not re.search(r"pypy|3\.6/", each)
+]
+PYTHONS = PYTHONS or [sys.executable]
 HANG_S = 0.16
 TOLD, TAKEN_BACK = "cuwhy: the job hangs: ", "cuwhy: that was no hang"
 STATUS_OF_HANG = 124
@@ -163,6 +169,14 @@ def test_a_failure_just_after_a_standstill_is_not_blamed_on_it(job):
     run = job.finish()
     assert run.status == 3 and TAKEN_BACK in run.err
     assert (run.report["verdict"] or {}).get("trigger") != "hang"
+
+
+def test_a_verdict_is_taken_back_also_if_the_program_exits_while_it_is_told(job):
+    slow = build(job.sim.folder / "slow_alarm.so", FOLDER / "slow_alarm.c")
+    job.start("then_fails", runner=False, LD_PRELOAD=f"{SHIM} {slow}")
+    job.await_log(TOLD)
+    assert TAKEN_BACK in job.finish().err
+    assert list(job.folder.glob(".hang*")) == []
 
 
 def test_a_job_that_is_killed_while_it_hangs_keeps_that_verdict(job):
