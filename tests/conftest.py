@@ -1,3 +1,4 @@
+import signal
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -8,6 +9,9 @@ import pytest
 sys.path.insert(0, str(Path(__file__).parent / "support"))
 pytest.register_assert_rewrite("harness")
 from harness import Machine  # noqa: E402
+
+# A shell's background job ignores Ctrl-C, and so would the programs that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

@@ -30,6 +30,7 @@ def end(sim, request):
         )
         return run
 
+    end.python = python
     return end
 
 
@@ -136,6 +137,8 @@ def test_a_quoted_traceback_gives_the_workers_line(end):
 
 @pytest.mark.parametrize("faulthandler", ["never", "before", "after"])
 def test_a_crash_has_its_python_line(end, faulthandler):
+    if faulthandler != "never" and (end.python.minor, end.python.micro) < (7, 5):
+        pytest.skip("its faulthandler's stack has no room for a second handler")
     run = end("segfault", faulthandler, options=["-Xfaulthandler"] * (faulthandler == "before"))
     assert run.process["signal"] == -run.status == signal.SIGSEGV
     assert run.process["fatal_signal"]["line"]["text"] == place("faults", "segfault")
