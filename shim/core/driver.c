@@ -29,7 +29,8 @@ __attribute__((noinline, cold)) static bool find_all(void)
         return false;
     for (int i = 0; i < DRIVER_FUNCTION_COUNT; i++)
         functions[i] = module_symbol(&driver, questions[i].name, NULL);
-    return found = true;
+    found = true;
+    return true;
 }
 
 ALWAYS_INLINE void *driver_find(enum driver_function function)
