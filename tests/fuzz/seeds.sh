@@ -44,6 +44,9 @@ time.sleep(0.6)
 train.$way()"
 done
 
+# Enough small stream-ordered blocks for them to be only counted.
+traced "$seeds" sh -c 'echo ordered 6000 1 | calls'
+
 traced "$seeds" CUWHY_HANG=80ms CUWHY_HANG_EXIT=1 late_fault spin
 
 rank=0

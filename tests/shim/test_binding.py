@@ -12,6 +12,9 @@ from native import EMULATOR, SOURCES, build
 NO_DEVICE = {"CUDA_VISIBLE_DEVICES": ""}
 # What cudnnCreate then says in cuDNN 9 and in cuDNN 7.
 NEW, OLD = 1001, 1
+forks_beside_threads = pytest.mark.skipif(
+    bool(EMULATOR), reason="qemu-user aborts at a new thread after such a fork"
+)
 
 
 @pytest.fixture(scope="module")
@@ -194,6 +197,7 @@ def test_the_first_call_may_come_during_exit(host):
     assert failures(run.process)["cuMemAlloc", 3] >= 1
 
 
+@forks_beside_threads
 def test_a_forked_child_opens_its_own_trace(host):
     run = host("local:moments.so 0:start 0:refused 0:fork_and_call 0:refused")
     by_status = {process["exit_status"]: process for process in run.report["processes"]}
@@ -207,7 +211,7 @@ def test_a_forked_child_that_makes_no_call_leaves_the_trace_alone(host):
     assert failures(run.process) == {("cuMemAlloc", 2): 1}
 
 
-@pytest.mark.skipif(bool(EMULATOR), reason="qemu-user aborts at a new thread after such a fork")
+@forks_beside_threads
 def test_a_fork_beside_a_busy_thread_inherits_no_lock(host):
     assert lines(host("local:moments.so 0:start 0:fork_while_busy"))[1] == "fork_while_busy: 20"
 
