@@ -2,15 +2,11 @@
 
 #include "base/sys.h"
 #include "base/text.h"
-#include "core/process.h"
 #include "core/thread.h"
+#include "ledger/counted.h"
 #include "stacks/stacks.h"
 #include "trace/loss.h"
 #include "trace/writer.h"
-
-#define COUNTED_BITS 7
-/* So many small pooled blocks get records first, and so all those of a small program. */
-#define COUNTED_FROM 4096
 
 static struct blocks blocks;
 static struct accounts accounts;
@@ -20,9 +16,6 @@ static int64_t high_bytes[ACCOUNT_COUNT]; /* since the last sample */
 static int64_t unlisted_bytes[ACCOUNT_COUNT];
 static int64_t spilled_bytes;
 static int64_t last_ns;
-static struct cuwhy_counted counts[1 << COUNTED_BITS];
-static uint64_t count_keys[1 << COUNTED_BITS]; /* 0 for a slot that has no count */
-static int recorded_count;
 
 int64_t ledger_spilled_bytes(void)
 {
@@ -118,57 +111,15 @@ static int64_t time_of(const struct cuwhy_block *block)
     return last_ns = is_small ? max_of(last_ns, trace_coarse_ns()) : trace_now_ns();
 }
 
-static void enter_count(size_t slot)
+void ledger_add_counted(const struct cuwhy_counted *counted)
 {
-    struct cuwhy_counted *counted = &counts[slot];
-    if (!count_keys[slot])
-        return;
     account_count(&accounts.of[counted->like.device], counted);
     trace_write(CUWHY_RECORD_COUNTED, counted, sizeof(*counted));
-    count_keys[slot] = counted->made = counted->freed = 0;
-}
-
-void ledger_enter_counts(void)
-{
-    for (size_t slot = 0; slot < COUNT_OF(counts); slot++)
-        enter_count(slot);
-}
-
-__attribute__((noinline)) static void begin_count(size_t slot, uint64_t key,
-                                                  const struct cuwhy_block *block)
-{
-    enter_count(slot);
-    count_keys[slot] = key;
-    counts[slot].like = (struct cuwhy_block){.bytes = block->bytes,
-                                             .time_ns = time_of(block),
-                                             .device = block->device,
-                                             .kind = block->kind,
-                                             .owner = block->owner};
-}
-
-/* A framework may get each tensor from the driver's pool. A small one without a stack adds to no
- * figure but the number of allocations, so it is only counted. False if it needs a record. */
-static ALWAYS_INLINE bool count(const struct cuwhy_block *block, bool is_made)
-{
-    if (block->kind != CUWHY_BLOCK_POOLED || block->stack || block->flags || block->bytes >= MIB ||
-        block->device >= DEVICE_LIMIT || process_is_exiting())
-        return false;
-    if (recorded_count < COUNTED_FROM) {
-        recorded_count += is_made;
-        return false;
-    }
-    uint64_t key = (block->bytes + 1) << 16 | block->owner << 8 | block->device;
-    size_t slot = key * HASH_FACTOR >> (64 - COUNTED_BITS);
-    uint32_t *number = is_made ? &counts[slot].made : &counts[slot].freed;
-    if (count_keys[slot] != key || *number == UINT32_MAX)
-        begin_count(slot, key, block);
-    ++*number;
-    return true;
 }
 
 static ALWAYS_INLINE void note(enum cuwhy_record_type type, struct cuwhy_block *block)
 {
-    if (count(block, type == CUWHY_RECORD_ALLOCATE))
+    if (counted_take(block, type == CUWHY_RECORD_ALLOCATE))
         return;
     block->time_ns = time_of(block);
     record(type, block);
@@ -275,9 +226,8 @@ void ledger_reset_in_child(void)
 {
     /* Another thread may have been growing the table at the fork, so it is left, not freed. */
     blocks = (struct blocks){0};
-    spilled_bytes = last_ns = recorded_count = 0;
-    memset(counts, 0, sizeof(counts));
-    memset(count_keys, 0, sizeof(count_keys));
+    spilled_bytes = last_ns = 0;
+    counted_reset_in_child();
     for (int i = 0; i < ACCOUNT_COUNT; i++) {
         if (accounts.of[i].owner_count)
             accounts.of[i] = (struct account){0};

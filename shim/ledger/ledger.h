@@ -10,8 +10,7 @@
 /* Stamps the block with the time. An older block with the same key must have been freed by a call
  * that the shim didn't see, so it is removed. */
 void ledger_add(struct cuwhy_block block);
-/* Small pooled blocks are in the accounts' numbers of blocks, and in the trace, only after this. */
-void ledger_enter_counts(void);
+void ledger_add_counted(const struct cuwhy_counted *counted); /* for counted.c */
 /* `removed` may be NULL. */
 bool ledger_remove(uint8_t kind, uint64_t key, struct cuwhy_block *removed);
 /* The pointer lasts until the next change. */

@@ -1,4 +1,5 @@
 /* The ledger as evidence. These look at every block, so they are for failures only. */
+#include "ledger/counted.h"
 #include "ledger/ledger.h"
 #include "stacks/stacks.h"
 
@@ -79,7 +80,7 @@ int64_t ledger_shares(int64_t device, struct share shares[OWNER_COUNT])
 
 void ledger_summarize(int64_t device, struct own_evidence *own)
 {
-    ledger_enter_counts();
+    counted_enter_all();
     const struct account *account = ledger_account(device);
     own->bytes = account->live_bytes;
     own->blocks = account->live_blocks;

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "core/lock.h"
 #include "incident/work.h"
-#include "ledger/ledger.h"
+#include "ledger/counted.h"
 #include "stacks/stacks.h"
 #include "system/secrets.h"
 #include "system/storage.h"
@@ -73,7 +73,7 @@ static void tell_counts(const struct crash *crash)
 {
     (void)crash;
     lock_acquire();
-    ledger_enter_counts();
+    counted_enter_all();
     lock_release();
 }
 

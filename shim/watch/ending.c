@@ -8,7 +8,7 @@
 #include "incident/announce.h"
 #include "incident/incidents.h"
 #include "incident/work.h"
-#include "ledger/ledger.h"
+#include "ledger/counted.h"
 #include "system/gather.h"
 #include "trace/writer.h"
 #include "track/software.h"
@@ -83,7 +83,7 @@ void ending_conclude(int status)
     if (status != 0)
         tell_of_failure(status, NULL);
     lock_acquire();
-    ledger_enter_counts();
+    counted_enter_all();
     watcher_write_all();
     /* Under `cuwhy run` it is the run that fails or not, and the command removes the traces. */
     if (status == 0 && process_settings()->keep_only_failed && !secure_getenv(RUN_PID_VARIABLE))

@@ -6,7 +6,7 @@
 #include "core/lock.h"
 #include "core/process.h"
 #include "incident/work.h"
-#include "ledger/ledger.h"
+#include "ledger/counted.h"
 #include "ledger/tensor_summary.h"
 #include "trace/writer.h"
 #include "track/collectives.h"
@@ -68,7 +68,7 @@ static void watch_memory(void)
         write_pools(false);
     if (is_open) {
         work_note_signs();
-        ledger_enter_counts();
+        counted_enter_all();
     }
     lock_release();
     if (is_open)

@@ -1,12 +1,10 @@
 /* Preloaded, it lets the shim's watcher sleep in no time: the clock jumps ahead instead. So the
  * watcher does a day's work in minutes. */
-#include <dlfcn.h>
-#include <stdarg.h>
+#include "syscalls.h"
+
 #include <stdatomic.h>
 #include <stdint.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
 #define SECOND_NS INT64_C(1000000000)
 /* The program must get its turn, so that there is always something new to record. */
@@ -14,19 +12,10 @@
 
 static _Atomic int64_t skipped_ns;
 
-long syscall(long sysno, ...)
+static long take_call(long sysno, const long *words)
 {
-    static long (*_Atomic real)(long, ...);
-    if (!real)
-        real = (long (*)(long, ...))dlsym(RTLD_NEXT, "syscall");
-    long words[6];
-    va_list arguments;
-    va_start(arguments, sysno);
-    for (int i = 0; i < 6; i++)
-        words[i] = va_arg(arguments, long);
-    va_end(arguments);
     if (sysno != SYS_nanosleep)
-        return real(sysno, words[0], words[1], words[2], words[3], words[4], words[5]);
+        return pass_on(sysno, words);
     const struct timespec *time = (const struct timespec *)words[0];
     skipped_ns += time->tv_sec * SECOND_NS + time->tv_nsec;
     return usleep(REAL_SLEEP_US);
