@@ -64,10 +64,11 @@ def daemons():
     source = "def work(depth=900):\n    work(depth - 1) if depth else library.allocate_for_ever()"
     scope = {"library": library}
     exec(compile(source, "/x/site-packages/torch/deep.py", "exec"), scope)
+    # After the shim's own function at exit, which takes a lock that a frozen thread may hold.
+    atexit.register(library.freeze_until_exit, 6)
     allocate()
     for _ in range(6):
         threading.Thread(target=scope["work"], daemon=True).start()
-    library.freeze_until_exit(6)
 
 
 def subinterpreter():
