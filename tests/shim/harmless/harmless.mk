@@ -4,7 +4,8 @@
 
 HARMLESS := $(BUILD)/harmless
 HARMLESS_PROGRAMS := $(addprefix $(HARMLESS)/,awkward crowd dies killer loading marathon redirects stalled)
-HARMLESS_NEEDS := tests/shim/harmless/work.h tests/support/handshake.h $(scenarios.needs)
+HARMLESS_NEEDS := tests/shim/harmless/work.h tests/support/handshake.h \
+    tests/support/programs/syscalls.h $(scenarios.needs)
 HARMLESS_LINK = $(scenarios.flags) -Iinclude -pthread -l:libcuda.so.1 -l:libcudnn.so.9 -ldl
 # Unoptimized, so that calls that look alike stay apart in stacks.
 HARMLESS_COMPILE = $(SCENARIO_COMPILE) -O0 -o $@ $<

@@ -1,14 +1,12 @@
 /* stalled CALL [kill]: holds up the shim's first `rename`, `pwrite` or `pread` on the main thread
  * until another thread has allocated and freed 100 blocks. With "kill", that thread is then refused
  * and kills the process as soon as its call returns. It prints "done" if nothing was amiss. */
+#include "../../support/programs/syscalls.h"
 #include "work.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <semaphore.h>
 #include <signal.h>
-#include <stdarg.h>
-#include <sys/syscall.h>
 #include <time.h>
 
 #define ROUNDS 10000
@@ -34,23 +32,14 @@ static void stall_if(const char *call)
     }
 }
 
-long syscall(long sysno, ...)
+static long take_call(long sysno, const long *words)
 {
-    static long (*real)(long, ...);
-    if (!real)
-        real = (long (*)(long, ...))dlsym(RTLD_NEXT, "syscall");
-    long words[6];
-    va_list list;
-    va_start(list, sysno);
-    for (int i = 0; i < 6; i++)
-        words[i] = va_arg(list, long);
-    va_end(list);
     if (sysno == SYS_pwrite64 || sysno == SYS_pread64)
         stall_if(sysno == SYS_pwrite64 ? "pwrite" : "pread");
     /* A thread that waits without a deadline has queued its failure, and needs the write done. */
     if (sysno == SYS_futex && kills && !words[3])
         sem_post(&may_go_on);
-    return real(sysno, words[0], words[1], words[2], words[3], words[4], words[5]);
+    return pass_on(sysno, words);
 }
 
 int rename(const char *old, const char *new)

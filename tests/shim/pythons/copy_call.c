@@ -1,19 +1,10 @@
 /* qemu-user lacks process_vm_readv, by which threads read their Python frames. This does its work.
  */
-#include <dlfcn.h>
+#include "../../support/programs/syscalls.h"
+
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
-#include <unistd.h>
-
-static long (*next)(long number, ...);
-
-__attribute__((constructor)) static void find_next(void)
-{
-    next = dlsym(RTLD_NEXT, "syscall");
-}
 
 static long copy(long pid, const struct iovec *local, const struct iovec *remote)
 {
@@ -25,17 +16,9 @@ static long copy(long pid, const struct iovec *local, const struct iovec *remote
     return bytes;
 }
 
-long syscall(long sysno, ...)
+static long take_call(long sysno, const long *words)
 {
-    long words[6];
-    va_list list;
-    va_start(list, sysno);
-    for (int i = 0; i < 6; i++)
-        words[i] = va_arg(list, long);
-    va_end(list);
     if (sysno == SYS_process_vm_readv)
         return copy(words[0], (struct iovec *)words[1], (struct iovec *)words[3]);
-    if (!next)
-        find_next();
-    return next(sysno, words[0], words[1], words[2], words[3], words[4], words[5]);
+    return pass_on(sysno, words);
 }

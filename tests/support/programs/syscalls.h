@@ -1,4 +1,4 @@
-/* For a preloaded library that stands in for libc's syscall(), by which the shim makes its own. */
+/* For code that stands in for libc's syscall(), by which the shim makes its own. */
 #ifndef TESTS_SYSCALLS_H
 #define TESTS_SYSCALLS_H
 
@@ -7,15 +7,22 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The library defines this. */
+/* Whoever includes this defines it. */
 static long take_call(long sysno, const long *words);
+
+static long (*_Atomic real_syscall)(long, ...);
+
+/* Early, as the first call may come where the loader can't be asked. */
+__attribute__((constructor)) static void find_real_syscall(void)
+{
+    real_syscall = (long (*)(long, ...))dlsym(RTLD_NEXT, "syscall");
+}
 
 static long pass_on(long sysno, const long *words)
 {
-    static long (*_Atomic real)(long, ...);
-    if (!real)
-        real = (long (*)(long, ...))dlsym(RTLD_NEXT, "syscall");
-    return real(sysno, words[0], words[1], words[2], words[3], words[4], words[5]);
+    if (!real_syscall)
+        find_real_syscall();
+    return real_syscall(sysno, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
 long syscall(long sysno, ...)
