@@ -28,6 +28,7 @@ bool procfs_parse_stat(const char *text, struct process_stat *stat)
     if (!open || !close || close < open)
         return false;
     TEXT_SET(stat->name, "%.*s", (int)(close - open - 1), open + 1);
+    stat->state = *(close + strspn(close, ") "));
     stat->parent_pid = number_at(close, 2);
     stat->group = number_at(close, 3);
     stat->session = number_at(close, 4);

@@ -8,6 +8,7 @@
 
 struct process_stat {
     char name[32];
+    char state; /* as ps shows it */
     int64_t parent_pid;
     int64_t group;
     int64_t session;

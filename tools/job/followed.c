@@ -3,6 +3,7 @@
 #include "base/sys.h"
 #include "job/untraced.h"
 #include "system/gather.h"
+#include "system/procfs.h"
 #include "util/common.h"
 
 #include <dirent.h>
@@ -222,9 +223,9 @@ static struct candidate *choose_runs(const struct followed *followed)
 static bool is_stopped(int64_t pid)
 {
     static struct scratch scratch;
-    const char *end =
-        gather_proc_file(pid, "stat", &scratch) > 0 ? strrchr(scratch.text, ')') : NULL;
-    return end && text_starts_with(end, ") T");
+    struct process_stat stat;
+    return gather_proc_file(pid, "stat", &scratch) > 0 && procfs_parse_stat(scratch.text, &stat) &&
+           stat.state == 'T';
 }
 
 static void read_added(struct followed *followed, struct followed_file *file)

@@ -46,8 +46,7 @@ static bool is_running(const struct process *process)
     struct timespec uptime;
     clock_gettime(CLOCK_BOOTTIME, &uptime);
     int64_t born_s = time(NULL) - uptime.tv_sec + stat.start_ticks / sysconf(_SC_CLK_TCK);
-    return !text_starts_with(strrchr(scratch.text, ')'), ") Z") &&
-           born_s * SECOND_NS < process->record.started_ns + CLOCK_STEP_NS;
+    return stat.state != 'Z' && born_s * SECOND_NS < process->record.started_ns + CLOCK_STEP_NS;
 }
 
 enum fate process_fate(const struct process *process)

@@ -2,6 +2,7 @@
 
 #include "base/sys.h"
 #include "commands/run/launch.h"
+#include "system/procfs.h"
 #include "util/common.h"
 
 #include <dlfcn.h>
@@ -112,8 +113,8 @@ static bool is_stopped(pid_t pid)
     char path[32];
     TEXT_SET(path, "/proc/%d/stat", pid);
     sys_read_file(path, text, sizeof(text));
-    const char *name_end = strrchr(text, ')');
-    return name_end && (text_starts_with(name_end, ") T") || text_starts_with(name_end, ") t"));
+    struct process_stat stat;
+    return procfs_parse_stat(text, &stat) && (stat.state == 'T' || stat.state == 't');
 }
 
 int witness_main(int argc, char **argv)
