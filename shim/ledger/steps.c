@@ -68,7 +68,7 @@ static void end_refused_step(struct pool *pool)
     pool->has_refused = false;
 }
 
-void steps_note_tensor(struct pool *pool, int64_t bytes, const struct tensor_origin *origin)
+static void follow_loop(struct pool *pool, int64_t bytes, const struct tensor_origin *origin)
 {
     const struct tensor_place *place = tensor_place(origin->stack);
     struct loop *loop = &pool->loops[place->loop];
@@ -101,6 +101,13 @@ void steps_note_tensor(struct pool *pool, int64_t bytes, const struct tensor_ori
     pool->last_frees = pool->frees;
 }
 
+ALWAYS_INLINE void steps_note_tensor(struct pool *pool, int64_t bytes,
+                                     const struct tensor_origin *origin)
+{
+    if (origin->stack && !origin->is_backward_pass)
+        follow_loop(pool, bytes, origin);
+}
+
 void steps_note_state(const struct pool *pool, size_t index)
 {
     struct tensor_site *site = &pool->sites[index];
@@ -123,8 +130,7 @@ void steps_note_refused_request(struct pool *pool, const struct tensor_origin *o
     bool makes_data = origin->stack && place->activity == ACTIVITY_OTHER && !pool->went_on_in_model;
     if (!place->is_in_model && (place->activity == ACTIVITY_LOADING || makes_data))
         end_refused_step(pool);
-    if (origin->stack && !origin->is_backward_pass)
-        steps_note_tensor(pool, 0, origin);
+    steps_note_tensor(pool, 0, origin);
     if (!place_can_leak(place))
         steps_note_state(pool, site_index(origin->stack, SITE_PLAIN));
 }

@@ -12,17 +12,21 @@ static inline bool place_can_leak(const struct tensor_place *place)
            place->activity == ACTIVITY_BACKWARD;
 }
 
-/* Whether its loop's totals include the tensors of this site. */
+/* Whether its loop's totals include such tensors. */
+static inline bool kind_can_leak(const struct tensor_place *place, enum site_kind kind)
+{
+    return place_can_leak(place) && kind != SITE_GRADIENTS;
+}
+
 static inline bool site_can_leak(size_t site)
 {
-    return place_can_leak(tensor_place(site / SITE_KIND_COUNT)) &&
-           site % SITE_KIND_COUNT != SITE_GRADIENTS;
+    return kind_can_leak(tensor_place(site / SITE_KIND_COUNT), site % SITE_KIND_COUNT);
 }
 
 /* If it is set, it hears of each step that begins on a higher floor than any before. */
 extern void (*steps_on_rise)(struct pool *pool, struct loop *loop);
 
-/* Before a tensor is counted that has a stack of its own, which those of a backward pass lack. */
+/* Before the tensor is counted. */
 void steps_note_tensor(struct pool *pool, int64_t bytes, const struct tensor_origin *origin);
 /* Likewise, for a site that can't leak: its tensors are meant to stay, but not to be made anew. */
 void steps_note_state(const struct pool *pool, size_t index);

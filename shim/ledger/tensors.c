@@ -139,12 +139,11 @@ void tensors_add(struct pool *pool, uint64_t address, int64_t bytes,
     enum site_kind kind = kind_of(pool, bytes, origin);
     tensor.pool = tensors_pool_index(pool);
     tensor.site = site_index(origin->stack, kind);
-    tensor.can_leak = place_can_leak(place) && kind != SITE_GRADIENTS;
+    tensor.can_leak = kind_can_leak(place, kind);
     tensor_table_fill(slot, tensor);
     if (place->activity == ACTIVITY_LOADING)
         note_weight(pool, bytes);
-    if (origin->stack && !origin->is_backward_pass)
-        steps_note_tensor(pool, bytes, origin);
+    steps_note_tensor(pool, bytes, origin);
     if (!tensor.can_leak)
         steps_note_state(pool, tensor.site);
     count(pool, &tensor, place, 1);

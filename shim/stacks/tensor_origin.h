@@ -23,7 +23,7 @@ struct tensor_place {
     uint16_t package_line;      /* the innermost line of an installed package, inside the model */
     _Atomic uint16_t next_pair; /* where the cache had the stack that followed it last time */
     /* The frames whose code may be freed, and other code put there, as in a notebook's cells.
-     * Installed functions stay, and to look at each frame's would double the cost. */
+     * Installed functions stay, and each code object that is read may be a cache miss. */
     struct python_positions replaceable;
 };
 

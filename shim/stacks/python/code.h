@@ -5,6 +5,11 @@
 #include "stacks/python/lines.h"
 #include "stacks/python/memory.h"
 
+static inline uintptr_t python_frame_code(const struct python_layout *layout, const char *frame)
+{
+    return python_word(frame, layout->frame.code) & ~(uintptr_t)PYTHON_POINTER_TAGS;
+}
+
 /* Which copy of its code's instructions a frame runs. 0 is the original. */
 static inline int32_t python_frame_copy_index(const struct python_layout *layout, const char *frame)
 {

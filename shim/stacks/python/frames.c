@@ -42,7 +42,7 @@ static bool read_bare_frame(struct python_reader *reader, uintptr_t address,
     *into = (struct python_frame){.previous = python_word(frame, layout->frame.previous)};
     if (owner >= PYTHON_OWNER_INTERPRETER)
         return true;
-    uintptr_t code = python_word(frame, layout->frame.code) & ~(uintptr_t)PYTHON_POINTER_TAGS;
+    uintptr_t code = python_frame_code(layout, frame);
     uintptr_t instruction = python_word(frame, layout->frame.instruction);
     int32_t copy = python_frame_copy_index(layout, frame);
     const char *view = view_code(reader, code);

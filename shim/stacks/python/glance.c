@@ -9,7 +9,7 @@
 #define OBJECT_ALIGNMENT 8 /* the bits below may be tags */
 
 /* The main thread's last glance. An operation makes several tensors and launches, and to check
- * their frames against these takes half as long as to follow them, as no load waits for another. */
+ * their frames against these is quicker than to follow them, as no load waits for another. */
 static struct trail {
     uint64_t hash;
     size_t depth;
@@ -20,18 +20,13 @@ static struct trail {
     uintptr_t frames[TRAIL_FRAMES];
 } trail;
 
-static inline uintptr_t code_of(const char *frame, const struct python_layout *layout)
-{
-    return python_word(frame, layout->frame.code) & ~(uintptr_t)PYTHON_POINTER_TAGS;
-}
-
 /* The version that tells a frame's code from all other code, or 0 for a frame of the interpreter's
  * own, which comes and goes as a call is specialized. */
 static inline uint32_t version_of(const char *frame, struct python_layout layout, bool is_exposed)
 {
     if ((uint8_t)frame[layout.frame.owner] >= PYTHON_OWNER_INTERPRETER)
         return 0;
-    uintptr_t code = code_of(frame, &layout);
+    uintptr_t code = python_frame_code(&layout, frame);
     /* Where code may go, its address must do. */
     return is_exposed && layout.longer_head
                ? (uint32_t)code | 1
@@ -180,7 +175,8 @@ static ALWAYS_INLINE uint64_t mix_codes(const struct python_glance *glance,
             const char *code =
                 (const char *)(!has_versions && glance->reader.is_exposed
                                    ? glance->codes[position]
-                                   : code_of((const char *)glance->frames[position], &layout));
+                                   : python_frame_code(&layout,
+                                                       (const char *)glance->frames[position]));
             identity = has_versions ? (identity + (uint32_t)python_int(code, layout.code.version)) *
                                           HASH_FACTOR
                                     : hash_mix(identity, fingerprint_of(code, &layout));

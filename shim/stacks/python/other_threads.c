@@ -128,7 +128,7 @@ static size_t read_frames(uintptr_t state, struct frame *frames)
         uint8_t owner = is_bare ? frame[layout->frame.owner] : 0;
         if (owner < PYTHON_OWNER_INTERPRETER)
             frames[count++] = (struct frame){
-                address, python_word(frame, layout->frame.code) & ~(uintptr_t)PYTHON_POINTER_TAGS,
+                address, python_frame_code(layout, frame),
                 is_bare ? python_word(frame, layout->frame.instruction)
                         : (uintptr_t)(int64_t)python_int(frame, layout->frame.instruction),
                 owner == PYTHON_OWNER_GENERATOR, python_frame_copy_index(layout, frame)};
