@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import os
+import statistics
 import sys
 import tempfile
 import time
@@ -209,9 +210,12 @@ def compare_steps(machine, title, size, turns, *words, with_twins=False, cores=1
     teams = {i: step_team(machine, size, shim, *words, **options) for i, shim in enumerate(shims)}
     with at_work(teams):
         plain, shim, *twins = take_turns(teams.values(), 2, turns, CORES[-cores:])
+        peaks = [statistics.median(map(peak_bytes, team)) / MIB for team in teams.values()]
     show(title, plain, shim)
+    print(f"  it adds {peaks[1] - peaks[0]:.1f} MiB to the host's {peaks[0]:.0f} MiB")
     for each in twins:
         show("  without the shim, to itself", plain, each)
+        print(f"  that adds {peaks[2] - peaks[0]:.1f} MiB")
 
 
 def step(machine):
