@@ -97,7 +97,7 @@ static void describe(const struct failure *failure, struct evidence *evidence)
     describe_call(&evidence->call, call->binding->row, call->binding->library_version,
                   call_status(call));
     evidence->call.purpose = failed->purpose;
-    evidence->call.bytes = failed->bytes;
+    evidence->call.bytes = failed->failure.bytes;
     describe_arguments(call, evidence);
     if (!call->outermost)
         TEXT_JOIN(evidence->arguments, ", ", "inside %s", this_thread.outer->row->name);
@@ -129,7 +129,7 @@ static uint64_t situation_of(const struct failed_call *failed)
     uint64_t situation = hash_mix(device, failed->inner.status);
     if (total_bytes > 0 &&
         (purpose_is_allocation(failed->purpose) || failed->inner.severity == SEVERITY_RESOURCE)) {
-        situation = hash_mix(situation, failed->bytes > total_bytes);
+        situation = hash_mix(situation, failed->failure.bytes > total_bytes);
         lock_acquire();
         situation = hash_mix(situation, ledger_account(device)->live_bytes * 4 / total_bytes);
         lock_release();
@@ -157,10 +157,10 @@ void failed_call_begin(struct failed_call *failed, const struct call *call,
     failed->call = call;
     failed->inner = *inner;
     failed->purpose = call_real_purpose(call);
-    failed->bytes = call_bytes(call);
     struct failure *failure = &failed->failure;
     failure->trigger = TRIGGER_CALL;
     failure->name = call->binding->row->name;
+    failure->bytes = call_bytes(call);
     failure->describe = describe;
     bool is_own = call->outermost && call_status(call) != 0;
     failure->owner = is_own ? call_caller() : call_owner();

@@ -11,7 +11,6 @@ struct failed_call {
     const struct call *call;
     struct inner_failure inner;
     enum purpose purpose;
-    int64_t bytes;
 };
 
 /* A driver call has failed inside another wrapped call. */

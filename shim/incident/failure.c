@@ -12,6 +12,8 @@
 #include <limits.h>
 
 #define EVIDENCE_INTERVAL_NS SECOND_NS
+/* Requests of other sizes get evidence sooner: this many in a row, and one more each interval. */
+#define OTHER_REQUEST_LIMIT 128
 /* Longer than NVML may take. */
 #define FIRST_EVIDENCE_DEADLINE_NS (8 * SECOND_NS)
 
@@ -22,14 +24,33 @@ static bool is_power_of_ten(uint64_t count)
     return count == 10;
 }
 
+/* A program may get past one request and die of the next, as when cuDNN goes without a workspace.
+ * A framework's message is of the last. One that asks the driver for ever less wanted the first. */
+static bool is_other_request(const struct incident *incident, const struct failure *failure)
+{
+    return failure->bytes != incident->request_bytes && failure->volume != VOLUME_SILENT &&
+           (failure->trigger == TRIGGER_POOL ||
+            incident->evidence_ns[1] < (int64_t)incident->tally.standing_ns);
+}
+
+static bool can_afford_evidence(struct incident *incident, int64_t now_ns)
+{
+    if (incident->spent_until_ns - now_ns >= OTHER_REQUEST_LIMIT * EVIDENCE_INTERVAL_NS)
+        return false;
+    incident->spent_until_ns = max_of(incident->spent_until_ns, now_ns) + EVIDENCE_INTERVAL_NS;
+    return true;
+}
+
 /* The caller holds the lock. */
-static bool is_evidence_due(struct incident *incident, bool for_log)
+static bool is_evidence_due(struct incident *incident, const struct failure *failure, bool for_log)
 {
     int64_t now_ns = (int64_t)incident->tally.last_ns;
     int64_t *evidence_ns = &incident->evidence_ns[for_log];
-    if (*evidence_ns && now_ns - *evidence_ns < EVIDENCE_INTERVAL_NS)
+    if (*evidence_ns && now_ns - *evidence_ns < EVIDENCE_INTERVAL_NS &&
+        !(is_other_request(incident, failure) && can_afford_evidence(incident, now_ns)))
         return false;
     incident->evidence_ns[0] = *evidence_ns = now_ns;
+    incident->request_bytes = failure->bytes;
     return true;
 }
 
@@ -39,7 +60,7 @@ uint32_t failure_report(struct failure *failure)
     struct incident *incident =
         incidents_count(failure->kind, hash_mix(failure->kind, failure->situation), failure->name);
     struct cuwhy_tally tally = incident->tally;
-    bool is_due = is_evidence_due(incident, failure->volume != VOLUME_SILENT);
+    bool is_due = is_evidence_due(incident, failure, failure->volume != VOLUME_SILENT);
     if (tally.count == 1)
         incident->gathering = 1;
     bool is_printed = incident->is_printed;
@@ -73,7 +94,7 @@ void failure_report_recovered(struct failure *failure, struct investigation *inv
     lock_acquire();
     struct incident *incident = incidents_count(kind, kind, failure->name);
     incidents_note_recovered(incident);
-    if (is_evidence_due(incident, true))
+    if (is_evidence_due(incident, failure, true))
         incidents_store(incident, &investigation->evidence, &investigation->verdict);
     lock_release();
     gather_skip_driver_log();

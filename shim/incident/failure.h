@@ -20,6 +20,7 @@ struct failure {
     uint64_t kind;      /* failures of one kind get one message */
     uint64_t situation; /* of those, the ones in the same situation are one incident */
     int64_t device;
+    int64_t bytes;          /* asked for, if it was a request for memory */
     int64_t free_bytes;     /* on the device at the failure, if that was read then */
     int64_t driver_code;    /* the driver's status, by which to find it in the driver's log */
     enum cuwhy_owner owner; /* of the code that failed */

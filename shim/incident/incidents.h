@@ -21,6 +21,8 @@ struct incident {
     enum trigger trigger;
     atomic_int gathering;   /* while its first evidence is on the way */
     int64_t evidence_ns[2]; /* when it was last taken: quietly, and for the log */
+    int64_t request_bytes;  /* of the failure that it was taken of */
+    int64_t spent_until_ns; /* how far ahead of its time it has been taken, for other requests */
     /* Failures that may yet be handled, and that their thread had no more room to remember. */
     struct {
         uint64_t thread;

@@ -84,7 +84,7 @@ static void describe(const struct failure *failure, struct evidence *evidence)
     call->library = LIBRARY_DRIVER;
     call->code = CUDA_ERROR_OUT_OF_MEMORY;
     call->purpose = PURPOSE_DEVICE_MEMORY;
-    call->bytes = request->refusal->bytes;
+    call->bytes = failure->bytes;
     evidence->pool.was_refused_by_driver = request->was_refused_by_driver;
     evidence->pool.records_graph = request->refusal->records_no_graph ? 0 : UNKNOWN;
 }
@@ -134,6 +134,7 @@ void pool_refusal_report(const struct pool_refusal *refusal)
         .failure = {.trigger = TRIGGER_POOL,
                     .name = framework_of_owner(refusal->owner)->allocator_name,
                     .device = refusal->device,
+                    .bytes = refusal->bytes,
                     .free_bytes = UNKNOWN,
                     .driver_code = CUDA_ERROR_OUT_OF_MEMORY,
                     .owner = refusal->owner,

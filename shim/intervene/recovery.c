@@ -80,7 +80,7 @@ static void prepare(struct attempt *attempt, struct call *call, bool is_create)
     attempt->call = call;
     attempt->investigation = &investigation;
     attempt->is_create = is_create;
-    attempt->need_bytes = inner.row ? inner.bytes : failed->bytes;
+    attempt->need_bytes = inner.row ? inner.bytes : failed->failure.bytes;
     attempt->for_host = (inner.row ? inner.purpose : failed->purpose) == PURPOSE_HOST_MEMORY ||
                         call_meaning(call) == STATUS_NO_HOST_MEMORY;
     attempt->from_allocator = failed_call_is_allocators(failed);

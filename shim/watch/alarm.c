@@ -228,7 +228,8 @@ bool alarm_watch(const struct watch_record *record)
         return false;
     if (turn != TURN_SAID)
         return turn == TURN_UNCLAIMED && follows_to_end(record, settings->hang_ns);
-    log_line("ending the job, as CUWHY_HANG_EXIT asks");
+    log_line("ending the job, as --hang-exit (CUWHY_HANG_EXIT) asks; a launcher will blame "
+             "whichever rank exits first");
     write_in_claim(CLAIM_ENDS);
     return true;
 }

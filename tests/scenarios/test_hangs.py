@@ -285,6 +285,8 @@ def test_the_rank_that_the_others_wait_for_is_named_while_they_do(job, way, caus
     assert (told, verdict["cause"], verdict["rank"]) == (cause, cause, 1)
     assert place(verdict["line"]) == line(mark)
     assert re.findall(r"\[([a-z-]+)\]$", run.err, re.M) == [cause] * 2
+    beginning = "cuwhy: the job hung: " if cause == "rank-stalled" else "cuwhy: rank 1 "
+    assert run.err.splitlines()[-1].startswith(beginning)
 
 
 def start_waiting(job, doing, operation, **variables):

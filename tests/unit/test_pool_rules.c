@@ -125,8 +125,8 @@ TEST(a_leak_names_the_line_that_calls_the_model)
         "               12 GiB  weights\n"
         "                3 GiB  activations of this step, above all from net.py:9\n"
         "  refused 1 GiB at net.py:9; GPU 0 has 512 MiB free of 80 GiB, and the host is not short\n"
-        "  fix     Keep a number or a CPU copy of its results (.item(), .detach().cpu()), and run "
-        "evaluation under torch.no_grad()\n");
+        "  fix     Where a list or a sum takes its results, keep a number or a CPU copy (.item(), "
+        ".detach().cpu()), and run evaluation under torch.no_grad()\n");
     /* Its graph may be waiting for a backward pass, unless it records none. */
     loop->growth.had_backward = 0;
     EXPECT("memory-leak", LIKELY);

@@ -95,8 +95,8 @@ static void advise(enum advice_topic topic, const struct situation *situation,
         advise_expandable_segments(situation->variables, advice);
         break;
     case ADVICE_KEEP_LESS:
-        ADVISE(advice, "Keep a number or a CPU copy of its results (.item(), .detach().cpu()), and "
-                       "run evaluation under torch.no_grad()");
+        ADVISE(advice, "Where a list or a sum takes its results, keep a number or a CPU copy "
+                       "(.item(), .detach().cpu()), and run evaluation under torch.no_grad()");
         break;
     case ADVICE_FEWER_ACTIVATIONS:
         ADVISE(advice, "activation checkpointing (torch.utils.checkpoint); run inference under "

@@ -104,7 +104,7 @@ static void advise(enum advice_topic topic, const struct situation *situation,
             ADVISE(advice, "Set " ALLOCATOR "=cuda_malloc_async");
         break;
     case ADVICE_KEEP_LESS:
-        ADVISE(advice, "Keep a number or a host copy of its results (.numpy())");
+        ADVISE(advice, "Where a list takes its results, keep a number or a host copy (.numpy())");
         break;
     case ADVICE_LOG_SMALLER_POOL:
         advise_pool_for_log(situation, advice);

@@ -164,7 +164,10 @@ static void print_cause(struct page *page, const char *what, const struct verdic
 static void print_end(struct page *page, const struct run *run, const struct verdict *verdict)
 {
     char who[300] = "";
-    if (run && run->verdict.process && !run->verdict.end.end.is_commands &&
+    /* There the rank to blame is not the one that the sentence begins with. */
+    if (verdict->cause == CAUSE_RANK_STALLED)
+        TEXT_COPY(who, "the job hung: ");
+    else if (run && run->verdict.process && !run->verdict.end.end.is_commands &&
         (run->job.first || run->verdict.standstill.process) && run->process_count > 1)
         TEXT_SET(who, "%s: ", job_name_process(run->verdict.process).text);
     /* The program has just said the rest itself. */
