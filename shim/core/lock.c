@@ -9,9 +9,12 @@
  * is just going to sleep, and sleepers look again by themselves after this long. */
 #define NAP_NS MILLISECOND_NS
 
-static atomic_int is_held OFTEN_READ;
-static atomic_int wake_is_wanted OFTEN_READ;
-static void (*work_at_release)(void) OFTEN_READ;
+/* On a line of its own, which each holder takes away from the other cores. */
+static struct {
+    _Alignas(64) atomic_int is_held;
+    atomic_int wake_is_wanted;
+    void (*work_at_release)(void);
+} lock;
 
 __thread bool lock_held_here __attribute__((tls_model("initial-exec")));
 
@@ -28,26 +31,27 @@ __attribute__((noinline)) static void wait_for_turn(void)
 {
     for (int spin = 0; spin < SPINS; spin++) {
         relax();
-        if (!atomic_load_explicit(&is_held, memory_order_relaxed) && !atomic_exchange(&is_held, 1))
+        if (!atomic_load_explicit(&lock.is_held, memory_order_relaxed) &&
+            !atomic_exchange(&lock.is_held, 1))
             return;
     }
     /* A thread that was woken asks again, for the sake of those who still sleep. */
-    for (wake_is_wanted = true; atomic_exchange(&is_held, 1); wake_is_wanted = true)
-        sys_wait_while(&wake_is_wanted, true, sys_now_ns() + NAP_NS);
+    for (lock.wake_is_wanted = true; atomic_exchange(&lock.is_held, 1); lock.wake_is_wanted = true)
+        sys_wait_while(&lock.wake_is_wanted, true, sys_now_ns() + NAP_NS);
 }
 
 static inline void take(void)
 {
-    if (atomic_exchange(&is_held, 1))
+    if (atomic_exchange(&lock.is_held, 1))
         wait_for_turn();
 }
 
 static inline void give(void)
 {
-    atomic_store_explicit(&is_held, 0, memory_order_release);
-    if (__builtin_expect(atomic_load_explicit(&wake_is_wanted, memory_order_relaxed), 0) &&
-        atomic_exchange(&wake_is_wanted, false))
-        sys_wake(&wake_is_wanted, 1);
+    atomic_store_explicit(&lock.is_held, 0, memory_order_release);
+    if (__builtin_expect(atomic_load_explicit(&lock.wake_is_wanted, memory_order_relaxed), 0) &&
+        atomic_exchange(&lock.wake_is_wanted, false))
+        sys_wake(&lock.wake_is_wanted, 1);
 }
 
 void lock_acquire(void)
@@ -58,9 +62,9 @@ void lock_acquire(void)
 
 void lock_release(void)
 {
-    if (__builtin_expect(work_at_release != NULL, false)) {
-        void (*work)(void) = work_at_release;
-        work_at_release = NULL;
+    if (__builtin_expect(lock.work_at_release != NULL, false)) {
+        void (*work)(void) = lock.work_at_release;
+        lock.work_at_release = NULL;
         work();
     }
     give();
@@ -70,7 +74,7 @@ void lock_release(void)
 
 void lock_call_at_release(void (*work)(void))
 {
-    work_at_release = work;
+    lock.work_at_release = work;
 }
 
 void lock_pause(void)
@@ -85,6 +89,6 @@ void lock_resume(void)
 
 void lock_reset_in_child(void)
 {
-    is_held = 0;
-    work_at_release = NULL;
+    lock.is_held = 0;
+    lock.work_at_release = NULL;
 }

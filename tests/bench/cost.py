@@ -73,9 +73,9 @@ def start(machine):
     show("starting /bin/true, to an empty library", *times.values())
 
 
-def peak_bytes(worker):
+def peak_bytes(worker, field="VmHWM"):
     status = Path(f"/proc/{worker.child.pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) * 1024
+    return int(status.split(f"{field}:")[1].split()[0]) * 1024
 
 
 def added_bytes(teams, order):
@@ -206,20 +206,28 @@ def peers(machine):
 
 
 def compare_steps(machine, title, size, turns, *words, with_twins=False, cores=1, **options):
+    """The teams start side by side, so that none gets other memory than the rest."""
     shims = [False, True, False][: 2 + with_twins]
-    teams = {i: step_team(machine, size, shim, *words, **options) for i, shim in enumerate(shims)}
+    teams = {i: [] for i in range(len(shims))}
+    for i in list(teams) * size:
+        teams[i] += step_team(machine, 1, shims[i], *words, **options)
+
+    def added_mib(field):
+        alone, other = (statistics.median(peak_bytes(w, field) for w in teams[i]) for i in (0, 1))
+        return f"{(other - alone) / MIB:.1f} MiB"
+
     with at_work(teams):
         plain, shim, *twins = take_turns(teams.values(), 2, turns, CORES[-cores:])
-        peaks = [statistics.median(map(peak_bytes, team)) / MIB for team in teams.values()]
+        memory = f"{added_mib('VmHWM')} of resident memory, {added_mib('RssAnon')} not from files"
     show(title, plain, shim)
-    print(f"  it adds {peaks[1] - peaks[0]:.1f} MiB to the host's {peaks[0]:.0f} MiB")
+    print(f"  it adds {memory}")
     for each in twins:
         show("  without the shim, to itself", plain, each)
-        print(f"  that adds {peaks[2] - peaks[0]:.1f} MiB")
 
 
 def step(machine):
-    compare_steps(machine, "ResNet-18 step", 12, 50, with_twins=True)
+    """Steps differ by about 8%, and processes by 0.5%. It takes this many to resolve 0.5%."""
+    compare_steps(machine, "ResNet-18 step", 24, 80, with_twins=True)
 
 
 def allocators(machine):

@@ -168,7 +168,7 @@ static void print_end(struct page *page, const struct run *run, const struct ver
     if (verdict->cause == CAUSE_RANK_STALLED)
         TEXT_COPY(who, "the job hung: ");
     else if (run && run->verdict.process && !run->verdict.end.end.is_commands &&
-        (run->job.first || run->verdict.standstill.process) && run->process_count > 1)
+             (run->job.first || run->verdict.standstill.process) && run->process_count > 1)
         TEXT_SET(who, "%s: ", job_name_process(run->verdict.process).text);
     /* The program has just said the rest itself. */
     if (verdict->cause != CAUSE_PROGRAM_ERROR && verdict->cause != CAUSE_STOPPED) {
