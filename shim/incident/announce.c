@@ -137,8 +137,8 @@ void announce_failure(uint32_t id, enum volume volume, const struct evidence *ev
     bool prints = is_due && claim_printout(id, verdict);
     bool tells_limit = is_due && !prints && !printed.has_limit[verdict->follows];
     printed.has_limit[verdict->follows] |= tells_limit;
-    if (incident && !is_quiet)
-        incident->is_printed = is_told || prints;
+    if (incident && !is_quiet && (is_told || prints))
+        incident->printed_causes |= UINT64_C(1) << verdict->cause;
     if (!is_told && !prints)
         withhold(id, buffer);
     lock_release();

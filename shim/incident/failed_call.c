@@ -171,6 +171,7 @@ void failed_call_begin(struct failed_call *failed, const struct call *call,
     if (inner->row)
         failure->driver_code = inner->status;
     failure->volume = VOLUME_WHOLE;
+    failure->pool_will_tell = false;
     failure->tensor_stack = 0;
     failure->stack.depth = 0;
 }
@@ -201,6 +202,7 @@ static void note_failure(const struct call *call, const struct inner_failure *in
     bool is_tensor = is_pools && call->binding->row->role == ROLE_ALLOC_POOLED;
     bool pool_will_tell = is_pools && !is_tensor && purpose == PURPOSE_DEVICE_MEMORY &&
                           pool_refusal_will_follow(failed.failure.owner, failed.failure.device);
+    failed.failure.pool_will_tell = pool_will_tell;
     if (is_tensor)
         failed.failure.tensor_stack = tensor_refused_stack(
             failed.failure.owner, failed.failure.device, this_thread.outer_caller);

@@ -3,19 +3,27 @@
 #include "base/sys.h"
 #include "base/text.h"
 #include "core/lock.h"
+#include "core/thread.h"
+#include "cuda/owners.h"
 #include "incident/announce.h"
 #include "incident/driver_log.h"
 #include "incident/incidents.h"
 #include "incident/investigation.h"
 #include "incident/work.h"
+#include "trace/writer.h"
 
 #include <limits.h>
 
 #define EVIDENCE_INTERVAL_NS SECOND_NS
-/* Requests of other sizes get evidence sooner: this many in a row, and one more each interval. */
-#define OTHER_REQUEST_LIMIT 128
+/* A request of another size gets evidence sooner, while that takes no more than this part of the
+ * time, after a first half second. NVML's part varies from 1 ms to seconds. */
+#define TIME_PER_EVIDENCE_COST 100
+#define SAVINGS_NS (50 * SECOND_NS)
+#define LEAST_EVIDENCE_COST_NS (2 * MILLISECOND_NS) /* for its room in the trace */
 /* Longer than NVML may take. */
 #define FIRST_EVIDENCE_DEADLINE_NS (8 * SECOND_NS)
+
+static int64_t spent_until_ns; /* the lock guards it */
 
 static bool is_power_of_ten(uint64_t count)
 {
@@ -25,32 +33,34 @@ static bool is_power_of_ten(uint64_t count)
 }
 
 /* A program may get past one request and die of the next, as when cuDNN goes without a workspace.
- * A framework's message is of the last. One that asks the driver for ever less wanted the first. */
+ * But one that asks the driver for ever less wanted the first, and what another thread is refused
+ * meanwhile does not undo a failure. */
 static bool is_other_request(const struct incident *incident, const struct failure *failure)
 {
-    return failure->bytes != incident->request_bytes && failure->volume != VOLUME_SILENT &&
-           (failure->trigger == TRIGGER_POOL ||
-            incident->evidence_ns[1] < (int64_t)incident->tally.standing_ns);
+    const struct cuwhy_tally *tally = &incident->tally;
+    bool backs_off = failure->trigger != TRIGGER_POOL && failure->bytes < incident->request.bytes &&
+                     owner_allocator(failure->owner) != ALLOCATOR_CACHING;
+    bool earlier_stands = tally->count > tally->handled + tally->recovered + 1;
+    return failure->bytes != incident->request.bytes && !failure->pool_will_tell &&
+           !(earlier_stands && (backs_off || incident->request.thread != thread_serial()));
 }
 
-static bool can_afford_evidence(struct incident *incident, int64_t now_ns)
+static void pay_for_evidence(int64_t started_ns)
 {
-    if (incident->spent_until_ns - now_ns >= OTHER_REQUEST_LIMIT * EVIDENCE_INTERVAL_NS)
-        return false;
-    incident->spent_until_ns = max_of(incident->spent_until_ns, now_ns) + EVIDENCE_INTERVAL_NS;
-    return true;
+    int64_t cost_ns = max_of(trace_now_ns() - started_ns, LEAST_EVIDENCE_COST_NS);
+    lock_acquire();
+    spent_until_ns = max_of(spent_until_ns, started_ns) + cost_ns * TIME_PER_EVIDENCE_COST;
+    lock_release();
 }
 
 /* The caller holds the lock. */
-static bool is_evidence_due(struct incident *incident, const struct failure *failure, bool for_log)
+static bool is_evidence_due(struct incident *incident, bool for_log)
 {
     int64_t now_ns = (int64_t)incident->tally.last_ns;
     int64_t *evidence_ns = &incident->evidence_ns[for_log];
-    if (*evidence_ns && now_ns - *evidence_ns < EVIDENCE_INTERVAL_NS &&
-        !(is_other_request(incident, failure) && can_afford_evidence(incident, now_ns)))
+    if (*evidence_ns && now_ns - *evidence_ns < EVIDENCE_INTERVAL_NS)
         return false;
     incident->evidence_ns[0] = *evidence_ns = now_ns;
-    incident->request_bytes = failure->bytes;
     return true;
 }
 
@@ -60,15 +70,21 @@ uint32_t failure_report(struct failure *failure)
     struct incident *incident =
         incidents_count(failure->kind, hash_mix(failure->kind, failure->situation), failure->name);
     struct cuwhy_tally tally = incident->tally;
-    bool is_due = is_evidence_due(incident, failure, failure->volume != VOLUME_SILENT);
+    bool is_due = is_evidence_due(incident, failure->volume != VOLUME_SILENT);
+    bool is_extra = !is_due && is_other_request(incident, failure) &&
+                    spent_until_ns < (int64_t)tally.last_ns + SAVINGS_NS;
+    if (is_due || is_extra)
+        incident->request = (struct described_request){failure->bytes, thread_serial()};
     if (tally.count == 1)
         incident->gathering = 1;
-    bool is_printed = incident->is_printed;
     enum cause cause = incident->cause;
+    bool is_printed = incident->printed_causes >> cause & 1;
     lock_release();
 
-    if (is_due)
+    if (is_due || is_extra)
         investigate(failure, tally.id);
+    if (is_extra)
+        pay_for_evidence((int64_t)tally.last_ns);
     /* What the driver logged for this failure must not be taken for the next one's. */
     gather_skip_driver_log();
     if (tally.count == 1) {
@@ -94,9 +110,14 @@ void failure_report_recovered(struct failure *failure, struct investigation *inv
     lock_acquire();
     struct incident *incident = incidents_count(kind, kind, failure->name);
     incidents_note_recovered(incident);
-    if (is_evidence_due(incident, failure, true))
+    if (is_evidence_due(incident, true))
         incidents_store(incident, &investigation->evidence, &investigation->verdict);
     lock_release();
     gather_skip_driver_log();
     announce_recovery(&investigation->evidence, &investigation->verdict);
+}
+
+void failure_reset_in_child(void)
+{
+    spent_until_ns = 0;
 }

@@ -25,6 +25,7 @@ struct failure {
     int64_t driver_code;    /* the driver's status, by which to find it in the driver's log */
     enum cuwhy_owner owner; /* of the code that failed */
     enum volume volume;
+    bool pool_will_tell;   /* of the request that this was a part of, if that fails too */
     uint32_t tensor_stack; /* where a pool was asked for a tensor, or 0 */
     struct stack stack;    /* of no depth until it is needed */
     /* Adds the evidence that only this trigger has. The rest has been gathered by then. */
@@ -36,5 +37,6 @@ uint32_t failure_report(struct failure *failure);
 /* The same for one that a recovery has cured. Its evidence is from before the cure. */
 struct investigation;
 void failure_report_recovered(struct failure *failure, struct investigation *investigation);
+void failure_reset_in_child(void);
 
 #endif

@@ -178,7 +178,6 @@ void incidents_note_recovered(struct incident *incident)
 void incidents_store(struct incident *incident, const struct evidence *evidence,
                      const struct verdict *verdict)
 {
-    incident->is_printed &= incident->cause == verdict->cause;
     incident->cause = verdict->cause;
     incident->purpose = evidence->call.purpose;
     incident->trigger = verdict->trigger;
@@ -198,7 +197,7 @@ void incidents_store(struct incident *incident, const struct evidence *evidence,
 bool incidents_was_printed(uint64_t kind, enum cause cause)
 {
     for (size_t i = 0; i < used_slots(); i++) {
-        if (incidents[i].is_printed && incidents[i].kind == kind && incidents[i].cause == cause)
+        if (incidents[i].kind == kind && incidents[i].printed_causes >> cause & 1)
             return true;
     }
     return false;

@@ -21,8 +21,11 @@ struct incident {
     enum trigger trigger;
     atomic_int gathering;   /* while its first evidence is on the way */
     int64_t evidence_ns[2]; /* when it was last taken: quietly, and for the log */
-    int64_t request_bytes;  /* of the failure that it was taken of */
-    int64_t spent_until_ns; /* how far ahead of its time it has been taken, for other requests */
+    struct described_request {
+        int64_t bytes;
+        uint64_t thread;
+    } request;               /* what it was taken of */
+    uint64_t printed_causes; /* a bit for each that the log has a message of */
     /* Failures that may yet be handled, and that their thread had no more room to remember. */
     struct {
         uint64_t thread;
@@ -36,10 +39,11 @@ struct incident {
     enum cause cause;
     uint32_t follows;
     bool is_likely;
-    bool is_printed;
     char summary[400];
     struct failure_summary failure;
 };
+
+_Static_assert(CAUSE_COUNT <= 64, "each has a bit in printed_causes");
 
 /* Finds or makes the incident, and counts one more failure. */
 struct incident *incidents_count(uint64_t kind, uint64_t key, const char *name);

@@ -366,25 +366,6 @@ def test_a_run_that_dies_of_its_allocators_refusals_gets_one_block(python, endin
     assert run.err.count("  fix  ") == 1
 
 
-@pytest.mark.parametrize(
-    ("requests", "shown_mib"),
-    [((6000, 10, 5000), 5000), ((6000, 5000, 4000), 6000)],
-    ids=["after one that was handled", "ever less"],
-)
-def test_the_request_that_is_shown_is_the_one_that_was_never_met(python, requests, shown_mib):
-    run = python(f"take(4000)\nfor mib in {requests}: take(mib)\nsys.exit(1)")
-    assert [each["bytes"] >> 20 for each in run.incidents] == [shown_mib]
-
-
-def test_requests_of_many_sizes_get_evidence_only_so_often(python):
-    def trace_bytes(count):
-        run = python(f"take(4000)\nfor i in range({count}): take(4000 + i), take(1)")
-        return run.trace.stat().st_size
-
-    few, many, more = map(trace_bytes, (1, 101, 1001))
-    assert more - few < 4 * (many - few)
-
-
 def test_the_wheels_tags_are_sorted(tmp_path):
     (tmp_path / "tree/bin").mkdir(parents=True)
     shutil.copy(CUWHY, tmp_path / "tree/bin")

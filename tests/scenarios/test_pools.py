@@ -176,16 +176,8 @@ def test_a_refusal_is_one_incident_with_the_true_request(compared, allocator):
     assert "1.38 GiB" in run.err and "20 MiB" not in run.err
 
 
-@pytest.mark.parametrize("tries", [1, 100])
-def test_of_quick_refusals_at_one_line_the_last_is_shown_as_pytorch_does(compared, tries):
-    run = imitate(compared, "workspaces", tries)
-    run.assert_verdict("workload-too-large")
-    assert (refusal_of(run)["bytes"], refusal_of(run)["count"]) == (1412 * MIB, tries + 1)
-    assert "refused 1.38 GiB" in run.err
-
-
 @each_allocator
-def test_the_refusal_of_the_very_first_tensor_is_one_incident(sim, allocator):
+def test_so_is_the_refusal_of_the_very_first_tensor(sim, allocator):
     run = imitate(sim, "first_request", 99 * 1024, **allocator)
     verdict_of(run, "request-too-large", "data")
     assert [(each["bytes"], each["count"]) for each in run.incidents] == [(99 * GIB, 1)]

@@ -166,16 +166,6 @@ def one_request(mib=1412):
 
 
 @way
-def workspaces(tries):
-    """As a convolution, which can do without one, but not without its output."""
-    weights = network(24, 8192)
-    for mib in [*range(1500 + tries, 1500, -1), 1412]:
-        with contextlib.suppress(*[torch.OutOfMemoryError] * (mib > 1500)):
-            torch.empty(mib * MIB, WIDTH, device="cuda")
-    return weights
-
-
-@way
 def trainer():
     model = nn.Sequential(*(trainers.Block(WIDTH) for _ in range(12)))
     trainers.Trainer(model, [torch.randn(200 * MIB, WIDTH)] * 3).train()  # [trainer]

@@ -166,7 +166,7 @@ static void print_end(struct page *page, const struct run *run, const struct ver
     char who[300] = "";
     /* There the rank to blame is not the one that the sentence begins with. */
     if (verdict->cause == CAUSE_RANK_STALLED)
-        TEXT_COPY(who, "the job hung: ");
+        TEXT_COPY(who, verdict->trigger == TRIGGER_HANG ? "the job hung: " : "");
     else if (run && run->verdict.process && !run->verdict.end.end.is_commands &&
              (run->job.first || run->verdict.standstill.process) && run->process_count > 1)
         TEXT_SET(who, "%s: ", job_name_process(run->verdict.process).text);
