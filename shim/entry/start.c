@@ -8,7 +8,6 @@
 #include "entry/bindings.h"
 #include "entry/signal_calls.h"
 #include "incident/announce.h"
-#include "incident/failure.h"
 #include "incident/incidents.h"
 #include "incident/investigation.h"
 #include "incident/leak_warning.h"
@@ -56,7 +55,6 @@ static void reset_in_child(void)
     watcher_reset_in_child();
     signals_reset_in_child();
     python_exits_reset_in_child();
-    failure_reset_in_child();
     incidents_reset_in_child();
     investigation_reset_in_child();
     announce_reset_in_child();

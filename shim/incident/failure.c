@@ -3,14 +3,11 @@
 #include "base/sys.h"
 #include "base/text.h"
 #include "core/lock.h"
-#include "core/thread.h"
-#include "cuda/owners.h"
 #include "incident/announce.h"
 #include "incident/driver_log.h"
 #include "incident/incidents.h"
 #include "incident/investigation.h"
 #include "incident/work.h"
-#include "trace/writer.h"
 
 #include <limits.h>
 
@@ -33,21 +30,17 @@ static bool is_power_of_ten(uint64_t count)
 }
 
 /* A program may get past one request and die of the next, as when cuDNN goes without a workspace.
- * But one that asks the driver for ever less wanted the first, and what another thread is refused
- * meanwhile does not undo a failure. */
-static bool is_other_request(const struct incident *incident, const struct failure *failure)
+ * The caller holds the lock. */
+static bool is_worth_extra_evidence(const struct incident *incident, const struct failure *failure,
+                                    bool for_log)
 {
-    const struct cuwhy_tally *tally = &incident->tally;
-    bool backs_off = failure->trigger != TRIGGER_POOL && failure->bytes < incident->request.bytes &&
-                     owner_allocator(failure->owner) != ALLOCATOR_CACHING;
-    bool earlier_stands = tally->count > tally->handled + tally->recovered + 1;
-    return failure->bytes != incident->request.bytes && !failure->pool_will_tell &&
-           !(earlier_stands && (backs_off || incident->request.thread != thread_serial()));
+    return failure->bytes != incident->request_bytes[for_log] && !failure->pool_will_tell &&
+           spent_until_ns < sys_now_ns() + SAVINGS_NS;
 }
 
 static void pay_for_evidence(int64_t started_ns)
 {
-    int64_t cost_ns = max_of(trace_now_ns() - started_ns, LEAST_EVIDENCE_COST_NS);
+    int64_t cost_ns = max_of(sys_now_ns() - started_ns, LEAST_EVIDENCE_COST_NS);
     lock_acquire();
     spent_until_ns = max_of(spent_until_ns, started_ns) + cost_ns * TIME_PER_EVIDENCE_COST;
     lock_release();
@@ -70,21 +63,25 @@ uint32_t failure_report(struct failure *failure)
     struct incident *incident =
         incidents_count(failure->kind, hash_mix(failure->kind, failure->situation), failure->name);
     struct cuwhy_tally tally = incident->tally;
-    bool is_due = is_evidence_due(incident, failure->volume != VOLUME_SILENT);
-    bool is_extra = !is_due && is_other_request(incident, failure) &&
-                    spent_until_ns < (int64_t)tally.last_ns + SAVINGS_NS;
+    bool for_log = failure->volume != VOLUME_SILENT;
+    bool is_due = is_evidence_due(incident, for_log);
+    bool is_extra = !is_due && is_worth_extra_evidence(incident, failure, for_log);
     if (is_due || is_extra)
-        incident->request = (struct described_request){failure->bytes, thread_serial()};
+        incident->request_bytes[0] = incident->request_bytes[for_log] = failure->bytes;
+    /* A cause that comes back is printed again, but not for each extra evidence. */
+    if (is_due)
+        incident->printed_causes &= UINT64_C(1) << incident->cause;
     if (tally.count == 1)
         incident->gathering = 1;
     enum cause cause = incident->cause;
     bool is_printed = incident->printed_causes >> cause & 1;
     lock_release();
 
+    int64_t started_ns = is_extra ? sys_now_ns() : 0;
     if (is_due || is_extra)
         investigate(failure, tally.id);
     if (is_extra)
-        pay_for_evidence((int64_t)tally.last_ns);
+        pay_for_evidence(started_ns);
     /* What the driver logged for this failure must not be taken for the next one's. */
     gather_skip_driver_log();
     if (tally.count == 1) {
@@ -115,9 +112,4 @@ void failure_report_recovered(struct failure *failure, struct investigation *inv
     lock_release();
     gather_skip_driver_log();
     announce_recovery(&investigation->evidence, &investigation->verdict);
-}
-
-void failure_reset_in_child(void)
-{
-    spent_until_ns = 0;
 }

@@ -37,6 +37,5 @@ uint32_t failure_report(struct failure *failure);
 /* The same for one that a recovery has cured. Its evidence is from before the cure. */
 struct investigation;
 void failure_report_recovered(struct failure *failure, struct investigation *investigation);
-void failure_reset_in_child(void);
 
 #endif

@@ -19,13 +19,10 @@ struct incident {
     const char *name; /* a constant: of the call, or of whatever else failed */
     enum purpose purpose;
     enum trigger trigger;
-    atomic_int gathering;   /* while its first evidence is on the way */
-    int64_t evidence_ns[2]; /* when it was last taken: quietly, and for the log */
-    struct described_request {
-        int64_t bytes;
-        uint64_t thread;
-    } request;               /* what it was taken of */
-    uint64_t printed_causes; /* a bit for each that the log has a message of */
+    atomic_int gathering;     /* while its first evidence is on the way */
+    int64_t evidence_ns[2];   /* when it was last taken: quietly, and for the log */
+    int64_t request_bytes[2]; /* of the failures that it was taken of */
+    uint64_t printed_causes;  /* a bit for each that the log has a message of */
     /* Failures that may yet be handled, and that their thread had no more room to remember. */
     struct {
         uint64_t thread;

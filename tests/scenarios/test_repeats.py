@@ -3,13 +3,15 @@
 Beside a neighbour, the size decides the cause. The clock stands still, so no evidence is due for
 its age, and none costs more than its least."""
 
+import re
+
 import pytest
 from harness import MIB, SHIM
 from imitation import ASYNC, EXPANDABLE, imitation_variables
 from programs import stopped_clock
 
 PRELUDE = """
-import ctypes, os, sys, threading, torch
+import ctypes, os, sys, torch
 def tensor(mib):
     return torch.empty(mib * 256, 1024, device="cuda")
 def attempt(mib):
@@ -20,13 +22,11 @@ def attempt(mib):
 def take(mib):
     block = ctypes.c_void_p()
     ctypes.CDLL("libcuda.so.1").cuMemAlloc_v2(ctypes.byref(block), ctypes.c_size_t(mib << 20))
-def on_a_thread(work):
-    thread = threading.Thread(target=work)
-    thread.start()
-    thread.join()
+def pass_second():
+    with open(os.environ["CLOCK_FILE"], "a") as clock:
+        clock.write("1")
 weights = [torch.empty(8192, 8192, device="cuda") for _ in range(12)]
-with open(os.environ["CLOCK_FILE"], "w") as clock:
-    clock.write("1")
+pass_second()
 """
 FITS_ALONE, NEVER_FITS = 1412, 6500
 POOLS = {"native": {}, "expandable": EXPANDABLE, "async": ASYNC, "unseen": {"CUWHY_POOLS": 0}}
@@ -51,36 +51,36 @@ def described_mib(run):
 
 @pytest.mark.parametrize("variables", POOLS.values(), ids=POOLS)
 def test_a_framework_dies_of_its_last_request(beside_neighbour, variables):
-    source = f"for i in range(100): attempt({NEVER_FITS} - 2 * i)\ntensor({FITS_ALONE})"
+    source = f"for i in range(200): attempt({NEVER_FITS} - 2 * i)\ntensor({FITS_ALONE})"
     run = beside_neighbour(source, **variables)
     run.assert_verdict("other-process")
     assert described_mib(run) == FITS_ALONE
 
 
-def test_another_threads_refusal_does_not_replace_the_one_that_stands(beside_neighbour):
-    source = f"try: tensor({FITS_ALONE})\nfinally: on_a_thread(lambda: attempt({NEVER_FITS}))"
-    run = beside_neighbour(source)
-    run.assert_verdict("other-process")
-    assert described_mib(run) == FITS_ALONE
+def test_a_refusal_is_described_as_it_was_after_the_allocators_flush(beside_neighbour):
+    run = beside_neighbour("attempt(3500); tensor(700); tensor(3600)", CUWHY_POOLS=0)
+    (incident,) = [each for each in run.incidents if each["outcome"] == "failed"]
+    assert incident["device"]["free_bytes"] > 700 * MIB
 
 
 @pytest.mark.parametrize(
-    ("requests", "wanted_mib"),
-    [
-        ((6000, 10, 2000), 2000),
-        ((2000, 6000), 6000),
-        ((6000, 5000, 2000), 6000),
-        ((6000, 10, 6000, 5000, 2000), 6000),
-    ],
-    ids=["after one that was handled", "more", "ever less", "ever less, once more"],
+    "requests",
+    [(6000, 10, 2000), (2000, 6000), (6000, 5000, 2000), (2000, 10, 6500, 2000)],
+    ids=["after one that was handled", "more", "ever less", "the first once more"],
 )
-def test_of_the_driver_it_is_the_request_that_was_never_met(beside_neighbour, requests, wanted_mib):
+def test_a_program_that_asks_the_driver_dies_of_its_last_request(beside_neighbour, requests):
     run = beside_neighbour(f"for mib in {requests}: take(mib)\nsys.exit(1)")
-    assert described_mib(run) == wanted_mib
+    assert described_mib(run) == requests[-1]
     assert f"[{run.report['verdict']['cause']}]" in run.err.splitlines()[-1]
 
 
-def test_causes_that_alternate_are_each_printed_once(beside_neighbour):
+def test_a_cause_that_comes_back_later_is_printed_again(beside_neighbour):
+    run = beside_neighbour(f"for mib in (2000, {NEVER_FITS}, 2100): take(mib), pass_second()")
+    causes = re.findall(r"^  cause .*\[(.*)\]", run.err, re.M)
+    assert causes == ["other-process", "workload-too-large", "other-process"]
+
+
+def test_causes_that_alternate_quickly_are_each_printed_once(beside_neighbour):
     run = beside_neighbour(f"for mib in ({NEVER_FITS}, 1, 2000, 1) * 20: take(mib)")
     run.assert_finished()
     assert run.err.count("\n  fix ") == 2
