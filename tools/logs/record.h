@@ -66,8 +66,8 @@ unsigned context_lead_in(const struct sighting *seen);
 bool context_is_report(const struct sighting *seen, unsigned lead_in);
 /* Whether the line fits a message that needs to be about CUDA, and is no test's name or code. */
 bool context_allows(const struct sighting *seen, unsigned lead_in);
-/* Copies as one line of plain text, with each run of blanks as one. */
 bool context_has(struct span text, const char *word);
+/* Copies as one line of plain text, with each run of blanks as one. */
 void context_copy(char *buffer, size_t size, struct span text);
 
 /* ending.c: whether the program went on, and the lines with which it stopped */
