@@ -7,7 +7,7 @@ import pytest
 
 from bench import instructions
 
-LAUNCH_INSTRUCTIONS = 300
+LAUNCH_INSTRUCTIONS = 280
 
 counted = pytest.mark.skipif(
     not shutil.which("valgrind") or platform.machine() != "x86_64",

@@ -9,10 +9,10 @@ import select
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
+from cluster import wait_until
 from harness import BUILD, CUWHY, TIMEOUT_S, clean_environment, execute
 
 ECHO = BUILD / "scenarios/signal_echo"
@@ -20,14 +20,6 @@ RUN = [CUWHY, "run", "--"]
 # The highest number, so it is read after whatever was sent before it.
 LAST = signal.SIGRTMAX
 AS_PID_1 = ["unshare", "--user", "--map-root-user", "--pid", "--kill-child", "--mount-proc"]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + TIMEOUT_S
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return found
 
 
 def is_stopped(pid):

@@ -7,10 +7,17 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, GIB, MIB, TIMEOUT_S, Machine, finish, read_report
-from imitation import ASYNC, EXPANDABLE, FOLDER, SCRIPT, imitate, imitation_variables, marked_line
+from imitation import (
+    ALLOCATORS,
+    EXPANDABLE,
+    FOLDER,
+    SCRIPT,
+    imitate,
+    imitation_variables,
+    marked_line,
+)
 
 TRAINERS = FOLDER / "site-packages/trainers/__init__.py"
-ALLOCATORS = {"native": {}, "expandable": EXPANDABLE, "async": ASYNC}
 each_allocator = pytest.mark.parametrize("allocator", ALLOCATORS.values(), ids=ALLOCATORS)
 LAYER_BYTES = 4 * MIB + 4096
 WIDE_LAYER_BYTES = 256 * MIB + 32768

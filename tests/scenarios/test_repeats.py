@@ -7,7 +7,7 @@ import re
 
 import pytest
 from harness import MIB, SHIM
-from imitation import ASYNC, EXPANDABLE, imitation_variables
+from imitation import ALLOCATORS, imitation_variables
 from programs import stopped_clock
 
 PRELUDE = """
@@ -29,7 +29,7 @@ weights = [torch.empty(8192, 8192, device="cuda") for _ in range(12)]
 pass_second()
 """
 FITS_ALONE, NEVER_FITS = 1412, 6500
-POOLS = {"native": {}, "expandable": EXPANDABLE, "async": ASYNC, "unseen": {"CUWHY_POOLS": 0}}
+POOLS = {**ALLOCATORS, "unseen": {"CUWHY_POOLS": 0}}
 
 
 @pytest.fixture

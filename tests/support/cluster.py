@@ -42,11 +42,12 @@ def require(*programs):
         pytest.skip(f"not installed: {', '.join(absent)}")
 
 
-def wait_until(condition, what):
+def wait_until(condition, what="the condition"):
     deadline = time.monotonic() + TIMEOUT_S
-    while not condition():
+    while not (found := condition()):
         assert time.monotonic() < deadline, f"waited in vain for {what}"
-        time.sleep(0.05)
+        time.sleep(0.02)
+    return found
 
 
 class Node:

@@ -6,6 +6,7 @@ FOLDER = ROOT / "tests/scenarios/pools"
 SCRIPT = FOLDER / "train.py"
 EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
 ASYNC = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
+ALLOCATORS = {"native": {}, "expandable": EXPANDABLE, "async": ASYNC}
 
 
 def imitation_variables(release="2"):
