@@ -62,7 +62,12 @@ def test_fragmentation_is_cured_by_expandable_segments(gpu):
 
 
 def test_a_growing_key_value_cache_is_no_leak(gpu):
-    run = gpu.run("torch_pools.py", "generating")
+    # The pool picks blocks by their addresses, so with or without the shim, the token that fails
+    # differs from run to run.
+    gpu.differential = False
+    run, alone = (gpu.run("torch_pools.py", "generating", shim=shim) for shim in (True, False))
+    for status, out, exception in (run.behaviour, alone.behaviour):
+        assert (status, out, exception.partition(":")[0]) == (1, "", "torch.OutOfMemoryError")
     assert run.report["verdict"]["cause"] in ("workload-too-large", "fragmentation")
     assert_cured(gpu, "generating")
 

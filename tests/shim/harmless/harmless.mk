@@ -67,7 +67,9 @@ $(foreach sanitizer,address thread,$(eval $(call sanitizer_rules,$(sanitizer))))
 harmless-programs: $(HARMLESS_PROGRAMS) $(addprefix $(HARMLESS)/,constructor.so mocks.so throws damage)
 test-programs: harmless-programs
 
-test-long: all scenarios $(addprefix $(HARMLESS)/,killer marathon constructor.so mocks.so) \
-    $(addprefix $(HARMLESS)/,thread/libcuwhy.so churn-thread pauses-thread)
+# Both run test_hangs.py.
+test-long test-pythons: $(addprefix $(HARMLESS)/,thread/libcuwhy.so churn-thread pauses-thread)
+
+test-long: all scenarios $(addprefix $(HARMLESS)/,killer marathon constructor.so mocks.so)
 	BUILD=$(BUILD) LONG_TESTS=1 $(PYTHON) -m pytest -q -rs tests/shim/test_harmless_scale.py \
 	    tests/cli/test_collectives.py tests/scenarios/test_hangs.py $(PYTEST_FLAGS)
