@@ -190,11 +190,30 @@ static enum suspect_level suspicion_of_words(unsigned words)
     return words & (WORDS_MEMORY | WORDS_STATUS) ? SUSPECT_BARE : SUSPECT_OWN;
 }
 
+/* A program may be refused again on its way out, as in a `finally` block or on another thread. */
+static struct blame blame_by_size(const struct exception_chain *chain, const struct suspect *source,
+                                  const struct suspect *items, size_t count)
+{
+    const struct suspect *same = NULL;
+    for (const struct suspect *at = items; at < items + count; at++) {
+        if (exception_match_size(chain, at->summary) == SIZE_SAME &&
+            exception_came_from(chain, at->summary, at->is_handled, at->was_outlived) &&
+            (!same || at->last_ns > same->last_ns))
+            same = at;
+    }
+    struct blame blame = blame_incident(same ? same : source, items, count, SUSPECT_OWN);
+    if (!same)
+        blame.doubt = "the exception is of a request of another size, which may have another cause";
+    return blame;
+}
+
 static struct blame blame_exception(const struct exception_evidence *exception,
                                     const struct suspect *items, size_t count)
 {
     struct exception_chain chain = exception_read_chain(exception->chain, exception->chain_count);
     const struct suspect *source = best_of(items, count, &chain);
+    if (source && exception_match_size(&chain, source->summary) == SIZE_OTHER)
+        return blame_by_size(&chain, source, items, count);
     source = source ? source : find_poison(items, count);
     if (source)
         return blame_incident(source, items, count, SUSPECT_OWN);

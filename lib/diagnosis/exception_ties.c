@@ -1,11 +1,14 @@
 #include "diagnosis/exception_ties.h"
 
+#include "cuda/owners.h"
 #include "diagnosis/rules.h"
 
 #include <string.h>
 
 /* What checks a status, and raises, stands this near to its call. */
 #define CHECK_LINES 2
+/* PyTorch tells of the segment that it wanted, which for a small tensor is this large. */
+#define SIZE_ROUNDING_BYTES (20 * MIB)
 
 static const char mistakes[][20] = {
     "KeyError",      "IndexError",          "AttributeError",    "NameError",
@@ -155,11 +158,21 @@ static struct line_key key_of(const struct site *site)
     return (struct line_key){text_hash(file, rest) | 1, number};
 }
 
+/* A caching allocator asks cudaMalloc for one tensor at a time. Others ask for pages or regions. */
+static bool is_for_tensor(const struct evidence *evidence)
+{
+    return evidence->trigger == TRIGGER_POOL ||
+           (text_starts_with(evidence->call.name, "cudaMalloc") &&
+            evidence->call.purpose == PURPOSE_DEVICE_MEMORY &&
+            owner_allocator(evidence->site.owner) == ALLOCATOR_CACHING);
+}
+
 struct failure_summary failure_summarize(const struct evidence *evidence)
 {
     struct facts facts = facts_of(evidence);
     struct failure_summary summary = {
         .line = key_of(&evidence->site),
+        .tensor_bytes = is_for_tensor(evidence) ? evidence->call.bytes : 0,
         .is_out_of_memory = facts.out_of_memory,
         .is_start =
             facts.start_meaning != STATUS_SUCCESS || evidence->call.purpose == PURPOSE_START,
@@ -240,4 +253,51 @@ bool exception_came_from(const struct exception_chain *chain, const struct failu
             return true;
     }
     return false;
+}
+
+/* "1.38 GiB", "1.38GiB" or "1,480,589,312 bytes". Negative for anything else. */
+static double read_size(const char *text)
+{
+    static const char units[][6] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
+    double size = text_read_decimal(&text);
+    while (size >= 0 && text[0] == ',' && strspn(text + 1, "0123456789") == 3) {
+        text++;
+        size = size * 1000 + (double)text_read_number(&text);
+    }
+    text += *text == ' ';
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (text_starts_with(text, units[i]))
+            return size * (double)(INT64_C(1) << 10 * i);
+    }
+    return -1;
+}
+
+static double refused_size(const char *message)
+{
+    static const char marks[][48] = {
+        "out of memory. Tried to allocate ",       /* PyTorch */
+        "Requested               : ",              /* with its async allocator */
+        "Out of memory while trying to allocate ", /* XLA */
+        "Out of memory allocating ",               /* CuPy */
+    };
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        const char *at = strstr(message, marks[i]);
+        if (at)
+            return read_size(at + strlen(marks[i]));
+    }
+    return -1;
+}
+
+enum size_match exception_match_size(const struct exception_chain *chain,
+                                     const struct failure_summary *failure)
+{
+    double told = -1;
+    for (int64_t i = 0, count = exception_telling_links(chain); i < count && told < 0; i++)
+        told = refused_size(chain->links[i].message);
+    if (told < 0 || failure->tensor_bytes <= 0)
+        return SIZE_UNTOLD;
+    /* A message has three digits or more. */
+    double bytes = (double)failure->tensor_bytes;
+    double slack = bytes / 100 + (double)SIZE_ROUNDING_BYTES;
+    return told >= bytes - slack && told <= bytes + slack ? SIZE_SAME : SIZE_OTHER;
 }

@@ -30,6 +30,7 @@ struct line_key {
 struct failure_summary {
     char call[sizeof(((struct call_evidence *)0)->name)];
     struct line_key line;
+    int64_t tensor_bytes; /* the request, if it was for one tensor; else 0 */
     bool is_out_of_memory;
     bool is_start; /* CUDA did not start, or found no GPU */
     bool is_probe; /* and the program had only asked whether there is one */
@@ -62,5 +63,15 @@ struct exception_chain exception_read_chain(const struct exception *links, int64
 int64_t exception_telling_links(const struct exception_chain *chain);
 bool exception_came_from(const struct exception_chain *chain, const struct failure_summary *failure,
                          bool is_handled, bool was_outlived);
+
+enum size_match {
+    SIZE_UNTOLD,
+    SIZE_SAME,
+    SIZE_OTHER,
+};
+
+/* The request that the exception says was refused, beside that of the failure. */
+enum size_match exception_match_size(const struct exception_chain *chain,
+                                     const struct failure_summary *failure);
 
 #endif

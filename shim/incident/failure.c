@@ -66,8 +66,11 @@ uint32_t failure_report(struct failure *failure)
     bool for_log = failure->volume != VOLUME_SILENT;
     bool is_due = is_evidence_due(incident, for_log);
     bool is_extra = !is_due && is_worth_extra_evidence(incident, failure, for_log);
-    if (is_due || is_extra)
-        incident->request_bytes[0] = incident->request_bytes[for_log] = failure->bytes;
+    if (is_due || is_extra) {
+        incident->request_bytes[0] = failure->bytes;
+        /* Quiet evidence is from before the allocator's flush, and replaces any from after. */
+        incident->request_bytes[1] = for_log ? failure->bytes : UNKNOWN;
+    }
     /* A cause that comes back is printed again, but not for each extra evidence. */
     if (is_due)
         incident->printed_causes &= UINT64_C(1) << incident->cause;

@@ -92,7 +92,8 @@ static void describe(const struct failure *failure, struct evidence *evidence)
 static uint64_t situation_of(const struct pool *pool, const struct pool_refusal *refusal)
 {
     int64_t total_bytes = max_of(contexts_total_bytes(pool->device), 1);
-    uint64_t situation = hash_mix(pool->device, refusal->bytes > total_bytes);
+    int64_t asked = refusal->bytes > total_bytes ? UNKNOWN : refusal->bytes * 4 / total_bytes;
+    uint64_t situation = hash_mix(pool->device, asked);
     situation = hash_mix(situation, pool->stranded_bytes > 0 && !pool->has_refused);
     return hash_mix(situation,
                     max_of(pool->allocated_bytes, pool->told.allocated_bytes) * 4 / total_bytes);

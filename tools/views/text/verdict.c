@@ -144,6 +144,8 @@ static void show_failed_call(struct page *page, const struct run *run,
                   is_named ? "" : who);
     render_stack(page, process, "at", finding->evidence.site.stack, 1);
     job_print_holder(page, &run->job);
+    if (run->verdict.blame.doubt)
+        printout_line(&page->printout, "note", "%s", run->verdict.blame.doubt);
     if (process_idle_ns(process))
         printout_line(
             &page->printout, "note",
