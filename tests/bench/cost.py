@@ -226,7 +226,7 @@ def compare_steps(machine, title, size, turns, *words, with_twins=False, cores=1
 
 
 def step(machine):
-    """Steps differ by about 8%, and processes by 0.5%. So this many should resolve 0.5%."""
+    """Steps differ by about 8%, and processes by 0.5%. So this many resolve 0.5%."""
     compare_steps(machine, "ResNet-18 step", 24, 80, with_twins=True)
 
 
