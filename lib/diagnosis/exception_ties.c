@@ -197,11 +197,47 @@ bool failure_is_checked_at(const struct failure_summary *failure, const struct s
     return lines_below >= 0 && lines_below <= CHECK_LINES;
 }
 
+/* "1.38 GiB", "1.38GiB" or "1,480,589,312 bytes". Negative for anything else. */
+static double read_size(const char *text)
+{
+    static const char units[][6] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
+    double size = text_read_decimal(&text);
+    while (size >= 0 && text[0] == ',' && strspn(text + 1, "0123456789") == 3) {
+        text++;
+        size = size * 1000 + (double)text_read_number(&text);
+    }
+    text += *text == ' ';
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (text_starts_with(text, units[i]))
+            return size * (double)(INT64_C(1) << 10 * i);
+    }
+    return -1;
+}
+
+static double refused_size(const char *message)
+{
+    static const char marks[][48] = {
+        "out of memory. Tried to allocate ",       /* PyTorch */
+        "Requested               : ",              /* with its async allocator */
+        "Out of memory while trying to allocate ", /* XLA */
+        "Out of memory allocating ",               /* CuPy */
+    };
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        const char *at = strstr(message, marks[i]);
+        if (at)
+            return read_size(at + strlen(marks[i]));
+    }
+    return -1;
+}
+
 struct exception_chain exception_read_chain(const struct exception *links, int64_t count)
 {
-    struct exception_chain chain = {links, min_of(count, CHAIN_LIMIT), {0}};
+    struct exception_chain chain = {links, min_of(count, CHAIN_LIMIT), {0}, -1};
     for (int64_t i = 0; i < chain.count; i++)
         chain.words[i] = exception_words(&links[i]);
+    int64_t telling = exception_telling_links(&chain);
+    for (int64_t i = 0; i < telling && chain.refused_bytes < 0; i++)
+        chain.refused_bytes = refused_size(links[i].message);
     return chain;
 }
 
@@ -255,45 +291,10 @@ bool exception_came_from(const struct exception_chain *chain, const struct failu
     return false;
 }
 
-/* "1.38 GiB", "1.38GiB" or "1,480,589,312 bytes". Negative for anything else. */
-static double read_size(const char *text)
-{
-    static const char units[][6] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
-    double size = text_read_decimal(&text);
-    while (size >= 0 && text[0] == ',' && strspn(text + 1, "0123456789") == 3) {
-        text++;
-        size = size * 1000 + (double)text_read_number(&text);
-    }
-    text += *text == ' ';
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (text_starts_with(text, units[i]))
-            return size * (double)(INT64_C(1) << 10 * i);
-    }
-    return -1;
-}
-
-static double refused_size(const char *message)
-{
-    static const char marks[][48] = {
-        "out of memory. Tried to allocate ",       /* PyTorch */
-        "Requested               : ",              /* with its async allocator */
-        "Out of memory while trying to allocate ", /* XLA */
-        "Out of memory allocating ",               /* CuPy */
-    };
-    for (size_t i = 0; i < COUNT_OF(marks); i++) {
-        const char *at = strstr(message, marks[i]);
-        if (at)
-            return read_size(at + strlen(marks[i]));
-    }
-    return -1;
-}
-
 enum size_match exception_match_size(const struct exception_chain *chain,
                                      const struct failure_summary *failure)
 {
-    double told = -1;
-    for (int64_t i = 0, count = exception_telling_links(chain); i < count && told < 0; i++)
-        told = refused_size(chain->links[i].message);
+    double told = chain->refused_bytes;
     if (told < 0 || failure->tensor_bytes <= 0)
         return SIZE_UNTOLD;
     /* A message has three digits or more. */

@@ -55,6 +55,7 @@ struct exception_chain {
     const struct exception *links;
     int64_t count;
     unsigned words[CHAIN_LIMIT];
+    double refused_bytes; /* as its messages round it; negative if they don't tell */
 };
 
 struct exception_chain exception_read_chain(const struct exception *links, int64_t count);
